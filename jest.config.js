@@ -1,0 +1,42 @@
+// Jest cannot require ES modules on Node 20, so these packages are compiled like our own code.
+const esModules = [
+  '@kubernetes/client-node',
+  '@peculiar',
+  'asn1js',
+  'is-network-error',
+  'jose',
+  'oauth4webapi',
+  'openid-client',
+  'p-retry',
+];
+
+const common = {
+  testEnvironment: 'node',
+  modulePathIgnorePatterns: ['<rootDir>/.cache'],
+  transform: {
+    '\\.m?[jt]s$': ['@swc/jest', { jsc: { parser: { syntax: 'typescript' }, target: 'es2023' } }],
+    '\\.(lua|html)$': '<rootDir>/test/support/text-transform.js',
+  },
+  transformIgnorePatterns: [`/node_modules/(?!(${esModules.join('|')})/)`],
+};
+
+const suite = (name) => ({
+  ...common,
+  displayName: name,
+  testMatch: [`<rootDir>/test/${name}/**/*.test.ts`],
+});
+
+module.exports = {
+  testTimeout: 60_000,
+  projects: [
+    {
+      ...common,
+      displayName: 'main',
+      testMatch: ['<rootDir>/test/**/*.test.ts'],
+      testPathIgnorePatterns: ['<rootDir>/test/(e2e|recordings|package)/'],
+    },
+    suite('recordings'),
+    suite('package'),
+    suite('e2e'),
+  ],
+};

@@ -1,0 +1,106 @@
+import type { Usage } from '../policy/usage';
+
+export type HeaderMap = Readonly<Record<string, string | string[] | undefined>>;
+
+/** Whose error shape a caller expects. */
+export type Dialect = 'openai' | 'anthropic' | 'gemini' | 'bedrock';
+
+/** What a method and path ask for. */
+export interface Operation {
+  /** The value of `endpoint` in policies and metrics. */
+  readonly endpoint: string;
+  readonly dialect: Dialect;
+  /**
+   * `free`: not billed, so never limited. `counted`: one request, its body passed on unread.
+   * `metered`: its body is read, and the usage in its reply is charged.
+   */
+  readonly handling: 'free' | 'counted' | 'metered';
+  /** Where the path names it. */
+  readonly model?: string;
+  /** The path from the API's own part on, as `/chat/completions`: what follows a provider's `basePath`. */
+  readonly apiPath: string;
+}
+
+/** What the body of a metered call asks for. */
+export interface CallRequest {
+  /** Empty if neither the body nor the path names one. */
+  readonly model: string;
+  readonly stream: boolean;
+  readonly user?: string;
+  readonly maxOutputTokens?: number;
+  /** How many completions it asks for; 0 where the API generates none. */
+  readonly choices: number;
+  readonly hasTools: boolean;
+  /** The id of something kept at the provider that it refers to, such as a file or an earlier response. */
+  readonly storedState?: string;
+  /** A stream that reports no usage unless it is asked to. */
+  readonly omitsUsage: boolean;
+  /** A first guess from the size of the text, before any correction. */
+  readonly textTokens: number;
+  /** A guess for its images, audio and files. */
+  readonly mediaTokens: number;
+}
+
+/** What a reply said about its usage. */
+export interface Reading {
+  /** The last usage seen, for the whole call. */
+  readonly usage?: Usage;
+  /** Whether `usage` is the provider's last word, and not a figure from the middle of a stream. */
+  readonly final: boolean;
+  /** The parts of `usage` that other models served, and that take those models' prices. */
+  readonly otherModels?: readonly { readonly model: string; readonly usage: Usage }[];
+  /** The last model that the reply named. */
+  readonly model?: string;
+  /** The id under which the provider keeps this reply, where later calls can refer to it. */
+  readonly storedId?: string;
+  /** The reply carried an error, whatever its status. */
+  readonly failed: boolean;
+  /** A guess at the output that went by, for a reply without final usage. */
+  readonly outputTokensSeen: number;
+}
+
+/** Reads a reply's usage as its decoded bytes go by, in bounded memory. Never throws. */
+export interface Meter {
+  write(chunk: Buffer): void;
+  /** Called once, whether the reply ended or was cut. */
+  end(): Reading;
+}
+
+/** An error of our own, to be written in a caller's dialect. */
+export interface Problem {
+  readonly status: number;
+  /** A short machine-readable cause, such as `tokens` or `provider_unreachable`. */
+  readonly reason: string;
+  readonly message: string;
+  readonly retryAfterMs?: number;
+}
+
+export type QuotaUnit = 'requests' | 'tokens' | 'inputTokens' | 'outputTokens';
+
+export interface QuotaWindow {
+  readonly unit: QuotaUnit;
+  readonly limit: number;
+  readonly remaining: number;
+  /** Time until it is full again, where the provider says. */
+  readonly resetMs?: number;
+  /** The period that `limit` is for, where the provider says. */
+  readonly periodMs?: number;
+}
+
+/** What one reply says about the provider's own limits. */
+export interface QuotaReport {
+  readonly windows: readonly QuotaWindow[];
+  /** The reply was a 429 that waiting can mend. */
+  readonly rejected: boolean;
+  readonly retryAfterMs?: number;
+}
+
+/** What a provider's error means for the next attempt. */
+export interface Failure {
+  /**
+   * `bad_key`: rejected credentials. `no_credit`: the account cannot pay. `rate_limited`: waiting
+   * mends it. `unavailable`: a 408 or 5xx. `bad_call`: no attempt anywhere can mend it.
+   */
+  readonly kind: 'bad_key' | 'no_credit' | 'rate_limited' | 'unavailable' | 'bad_call';
+  readonly retryAfterMs?: number;
+}

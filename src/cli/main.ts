@@ -1,0 +1,18 @@
+import { Command, CommanderError } from 'commander';
+import { version } from '../../package.json';
+
+// Each command declares its flags up front, and imports its work only when it runs.
+const commands: Command[] = [];
+
+const program = new Command('tokenweir')
+  .description("Keeps a cluster's AI calls within limits on requests, tokens and dollars.")
+  .version(version)
+  .exitOverride();
+for (const command of commands) program.addCommand(command.exitOverride());
+
+program.parseAsync().catch((error: unknown) => {
+  // Commander has already printed its own message.
+  if (error instanceof CommanderError) process.exit(error.exitCode === 0 ? 0 : 2);
+  process.stderr.write(`${error instanceof Error ? error.message : String(error)}\n`);
+  process.exit(1);
+});

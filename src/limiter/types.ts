@@ -1,0 +1,100 @@
+import type { QuotaReport } from '../apis/types';
+import type { AppliedLimit, BudgetPeriod, CallFacts, Unit } from '../policy/types';
+import type { Charge } from '../policy/usage';
+
+export interface Caller {
+  readonly left: boolean;
+  /** Aborts when the caller leaves. Made on first use, so read it only for a call that waits. */
+  readonly signal: AbortSignal;
+}
+
+/** One call that asks to pass. */
+export interface Demand {
+  readonly facts: CallFacts;
+  /** Every limit that matches, those that deny or only observe too. */
+  readonly limits: readonly AppliedLimit[];
+  readonly priority: number;
+  readonly maxWaitMs: number;
+  /** The memory that it holds while it waits. */
+  readonly bytes: number;
+  readonly estimate: Charge;
+  readonly worstCase: Charge;
+  /** Its model is priced at 0, so limits in dollars skip it. */
+  readonly free: boolean;
+  /** Whether the learned quota of its provider, key and model applies. */
+  readonly learnQuota: boolean;
+  readonly caller: Caller;
+}
+
+/** The tightest limit on a call, for its rate-limit headers. Money is in nanodollars. */
+export interface Standing {
+  readonly limit: string;
+  readonly unit: Unit | 'concurrency';
+  /** Its amount per period. */
+  readonly amount: number;
+  readonly remaining: number;
+  /** Time until it is full again. */
+  readonly resetMs: number;
+}
+
+export type RefusalReason =
+  | 'requests'
+  | 'tokens'
+  | 'cost'
+  | 'budget'
+  | 'budget_held'
+  | 'concurrency'
+  | 'queue_full'
+  | 'provider_quota'
+  | 'redis_down'
+  | 'denied';
+
+export interface Refusal {
+  readonly outcome: 'refused';
+  readonly reason: RefusalReason;
+  /** The limit's name; absent where a provider's learned quota refused. */
+  readonly limit?: string;
+  readonly bucket: string;
+  /** When the call would pass; absent if it never would. */
+  readonly retryAfterMs?: number;
+  readonly standing?: Standing;
+  readonly waitedMs: number;
+}
+
+export interface Settlement {
+  readonly charge: Charge;
+  /** The provider reported no final usage, or the model has no known price. */
+  readonly estimated: boolean;
+  /** False after a provider's error: it still counts against limits, but not in the daily totals. */
+  readonly served: boolean;
+}
+
+/** An admitted call. It ends with exactly one `settle` or `cancel`; neither waits nor throws. */
+export interface Ticket {
+  readonly outcome: 'admitted';
+  readonly standing?: Standing;
+  readonly waitedMs: number;
+  /** The limits in `observe` mode that would have refused it. */
+  readonly observed: readonly { readonly limit: string; readonly reason: RefusalReason }[];
+  /** Passes on what a reply said about the provider's own limits. */
+  learn(report: QuotaReport): void;
+  /** Replaces the estimate with what the call used. */
+  settle(settlement: Settlement): void;
+  /** Gives everything back, the request too: the call was not sent, or moves to another key or target. */
+  cancel(): void;
+}
+
+export type Admission = Ticket | Refusal | { readonly outcome: 'left' };
+
+/** A bucket as last seen, for metrics and status. Money is in nanodollars. */
+export interface BucketView {
+  readonly limit: string;
+  readonly bucket: string;
+  readonly unit: Unit | 'concurrency';
+  /** Set on a budget. */
+  readonly period?: BudgetPeriod;
+  /** A rate's burst, a budget's amount, or the number of slots. */
+  readonly capacity: number;
+  /** For a budget, spend without holds. */
+  readonly used: number;
+}

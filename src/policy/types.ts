@@ -1,0 +1,179 @@
+/**
+ * A checked policy: defaults filled in, amounts as numbers, nothing left to validate.
+ * It is plain JSON, because the controller sends it to sidecars as it stands.
+ */
+export interface Policy {
+  readonly providers: Readonly<Record<string, Provider>>;
+  readonly models: readonly ModelEntry[];
+  readonly unknownModelPrice: Price;
+  /** By lower-case name. */
+  readonly tiers: Readonly<Record<string, Tier>>;
+  readonly queue: QueueSettings;
+  readonly limits: readonly Limit[];
+  readonly routes: readonly Route[];
+}
+
+export interface Provider {
+  readonly name: string;
+  /** Without a trailing slash. */
+  readonly url: string;
+  readonly basePath: string;
+  /** In lower case. `authorization` carries `Bearer KEY`; any other header, the bare key. */
+  readonly authHeader: string;
+  readonly keys: readonly PoolKey[];
+  readonly retry: { readonly attempts: number; readonly backoffMs: number };
+  readonly breaker: BreakerSettings;
+  readonly timeoutMs: number;
+  readonly learnQuota: boolean;
+  readonly models: readonly ModelEntry[];
+}
+
+export interface PoolKey {
+  readonly name: string;
+  readonly weight: number;
+}
+
+export interface BreakerSettings {
+  readonly failures: number;
+  readonly recoveryMs: number;
+  readonly probes: number;
+  /** True where the policy has a `breaker` block; otherwise an open breaker only steers routes. */
+  readonly refuses: boolean;
+}
+
+export interface ModelEntry {
+  readonly glob: string;
+  readonly price?: Price;
+  readonly sameAs?: string;
+  readonly quality?: number;
+}
+
+/** Dollars per million tokens. */
+export interface TokenPrices {
+  readonly input: number;
+  readonly cachedInput: number;
+  readonly cacheWrite: number;
+  readonly cacheWrite1h: number;
+  readonly output: number;
+}
+
+export interface Price extends TokenPrices {
+  /** Prices for the whole call once its input passes `above` tokens, in rising order. */
+  readonly steps?: readonly (TokenPrices & { readonly above: number })[];
+}
+
+export interface Tier {
+  readonly name: string;
+  readonly multiplier: number;
+  readonly priority: number;
+  /** Globs of the namespaces that may use it. */
+  readonly namespaces: readonly string[];
+}
+
+export interface QueueSettings {
+  readonly size: number;
+  readonly maxWaitMs: number;
+}
+
+export type Attribute =
+  | 'provider'
+  | 'model'
+  | 'endpoint'
+  | 'cluster'
+  | 'team'
+  | 'namespace'
+  | 'workload'
+  | 'tier'
+  | 'user';
+
+export type Scope = Attribute | 'pod' | 'key';
+
+/** Who is calling what. `key` is a hash of the provider key. */
+export type CallFacts = Readonly<Record<Scope, string>>;
+
+/** Lower-case globs for each attribute. All attributes must hold, each by any of its globs. */
+export type Match = Readonly<Partial<Record<Attribute, readonly string[]>>>;
+
+/** `cost` is counted in nanodollars, the others in whole requests or tokens. */
+export type Unit = 'requests' | 'tokens' | 'inputTokens' | 'outputTokens' | 'cost';
+
+export interface Rate {
+  readonly unit: Unit;
+  readonly amount: number;
+  readonly periodMs: number;
+  readonly burst: number;
+}
+
+export type BudgetPeriod = 'day' | 'week' | 'month';
+
+export interface Budget {
+  readonly unit: Unit;
+  readonly amount: number;
+  readonly period: BudgetPeriod;
+}
+
+/** What a limit allows: at most one rate for each unit, and one budget for each unit and period. */
+export interface Allowance {
+  readonly rates: readonly Rate[];
+  readonly budgets: readonly Budget[];
+  readonly concurrency?: number;
+  readonly deny: boolean;
+}
+
+export interface Override {
+  readonly match: Match;
+  /** Unix milliseconds. */
+  readonly until?: number;
+  /** Complete: what the override does not state is the limit's own. */
+  readonly allowance: Allowance;
+}
+
+export interface Limit {
+  readonly name: string;
+  /** Where it is written: a file, or a ConfigMap and its key. */
+  readonly source: string;
+  /** Set on a team's limit, which applies to that namespace alone. */
+  readonly namespace?: string;
+  readonly match: Match;
+  readonly except?: Match;
+  readonly per: readonly Scope[];
+  readonly allowance: Allowance;
+  readonly overrides: readonly Override[];
+  /** Unix milliseconds. */
+  readonly until?: number;
+  readonly adaptive?: { readonly windowMs: number };
+  readonly mode: 'enforce' | 'observe';
+  readonly whenRedisDown: 'share' | 'allow' | 'deny';
+  readonly hold: 'worst' | 'expected';
+  readonly countCached: boolean;
+}
+
+/** A limit as it applies to one call. */
+export interface AppliedLimit {
+  readonly limit: Limit;
+  /** After overrides and tiers. */
+  readonly allowance: Allowance;
+  /** The caller's `per` values, as `namespace=shop,user=u1`; empty without `per`. Unambiguous, and of bounded length. */
+  readonly bucket: string;
+}
+
+export type NextOn = 'failure' | 'provider_quota' | 'limit';
+
+export interface RouteTarget {
+  readonly provider: string;
+  /** Absent: the model that was asked for. */
+  readonly model?: string;
+  readonly weight: number;
+}
+
+export interface Route {
+  readonly name: string;
+  readonly match: Match;
+  readonly inputTokensBelow?: number;
+  readonly tools?: boolean;
+  readonly to: readonly RouteTarget[];
+  readonly order: 'listed' | 'value' | 'balanced';
+  readonly nextOn: readonly NextOn[];
+  readonly maxPrice?: number;
+  readonly minQuality?: number;
+}

@@ -1,0 +1,28 @@
+/** Money is counted in whole nanodollars, so that sums are exact. */
+export const NANODOLLARS_PER_DOLLAR = 1e9;
+
+/** The tokens of one call. The first four do not overlap. */
+export interface Usage {
+  readonly input: number;
+  readonly cachedInput: number;
+  readonly cacheWrite: number;
+  readonly output: number;
+  /** The part of `cacheWrite` that is kept for an hour, at a higher price. */
+  readonly cacheWrite1h?: number;
+}
+
+/** What a call takes from its limits. */
+export interface Charge {
+  /** All input, cached or not. */
+  readonly inputTokens: number;
+  /** The part of `inputTokens` that was read from a cache. */
+  readonly cachedInputTokens: number;
+  readonly outputTokens: number;
+  /** Nanodollars. */
+  readonly cost: number;
+}
+
+export const NO_CHARGE: Charge = { inputTokens: 0, cachedInputTokens: 0, outputTokens: 0, cost: 0 };
+
+export const allInput = (usage: Usage): number =>
+  usage.input + usage.cachedInput + usage.cacheWrite;
