@@ -1,0 +1,88 @@
+import { once } from 'node:events';
+import { readFile } from 'node:fs/promises';
+import type { ClientRequest, IncomingMessage } from 'node:http';
+import { get } from 'node:https';
+import { createInterface } from 'node:readline';
+import { text } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { FEED_HEARTBEAT_MS, FEED_PATH, type FeedMessage } from '../../policy/feed';
+import type { Log } from '../../telemetry/log';
+
+export interface FeedSource {
+  /** The controller's origin. */
+  readonly url: string;
+  /** Read for each connection, since the kubelet renews the token. */
+  readonly tokenFile: string;
+  /** The controller's certificate authority, in PEM. */
+  readonly ca: string;
+  /** How long a connection may be silent before it is given up. */
+  readonly silenceMs?: number;
+}
+
+const CONNECT_TIMEOUT_MS = 3000;
+const FIRST_RETRY_MS = 200;
+const LONGEST_RETRY_MS = 3000;
+
+/** Follows the controller's feed, connecting again whenever it ends, fails or falls silent. */
+export function followFeed(
+  source: FeedSource,
+  onMessage: (message: FeedMessage) => void,
+  log: Log,
+): { stop(): void } {
+  let request: ClientRequest | undefined;
+  let stopped = false;
+  let failures = 0;
+
+  async function readUntilEnd(): Promise<void> {
+    const token = (await readFile(source.tokenFile, 'utf8')).trim();
+    if (stopped) return;
+    const current = get(new URL(FEED_PATH, source.url), {
+      ca: source.ca,
+      headers: { authorization: `Bearer ${token}` },
+      agent: false,
+      timeout: CONNECT_TIMEOUT_MS,
+    });
+    request = current;
+    // This longer time-out takes over once the socket has connected.
+    current.setTimeout(source.silenceMs ?? 3 * FEED_HEARTBEAT_MS, () =>
+      current.destroy(new Error('the controller is silent')),
+    );
+    const [response] = (await once(current, 'response')) as [IncomingMessage];
+    current.on('error', (error) => response.destroy(error));
+    if (response.statusCode !== 200) {
+      throw new Error(`the controller answered ${response.statusCode}: ${await text(response)}`);
+    }
+    let message: FeedMessage | undefined;
+    for await (const line of createInterface({ input: response })) {
+      if (!line) continue;
+      message = { ...message, ...JSON.parse(line) } as FeedMessage;
+      onMessage(message);
+      if (failures > 0) log.info('The policy feed is back.');
+      failures = 0;
+    }
+  }
+
+  async function keepReading(): Promise<void> {
+    while (!stopped) {
+      try {
+        await readUntilEnd();
+      } catch (error) {
+        request?.destroy();
+        if (stopped) return;
+        if (failures++ % 30 === 0) {
+          log.warn({ cause: (error as Error).message }, 'No policy feed; trying again.');
+        }
+      }
+      const longest = Math.min(LONGEST_RETRY_MS, FIRST_RETRY_MS * 2 ** failures);
+      await sleep(longest * (0.5 + Math.random() / 2));
+    }
+  }
+
+  void keepReading();
+  return {
+    stop(): void {
+      stopped = true;
+      request?.destroy();
+    },
+  };
+}
