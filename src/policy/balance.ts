@@ -1,0 +1,36 @@
+/** How many turns an item may be owed, or be ahead by. */
+const MOST_OWED = 2;
+
+/**
+ * Picks the item with the fewest calls in flight for its weight. An item that has had less than its
+ * share of turns counts as that much less busy, so that at rest the split follows the weights.
+ */
+export class Balancer<T extends { readonly weight: number }> {
+  private readonly entries: readonly { readonly item: T; owed: number; usable: boolean }[];
+
+  constructor(items: readonly T[]) {
+    this.entries = items.map((item) => ({ item, owed: 0, usable: true }));
+  }
+
+  pick(inFlight: (item: T) => number, usable?: (item: T) => boolean): T | undefined {
+    let totalWeight = 0;
+    for (const entry of this.entries) {
+      entry.usable = usable?.(entry.item) ?? true;
+      if (entry.usable) totalWeight += entry.item.weight;
+    }
+
+    let best: (typeof this.entries)[number] | undefined;
+    let bestLoad = Infinity;
+    for (const entry of this.entries) {
+      if (!entry.usable) continue;
+      const share = entry.item.weight / totalWeight;
+      entry.owed = Math.max(-MOST_OWED, Math.min(MOST_OWED, entry.owed + share));
+      // Without the turns owed, a light item would win whenever it is idle; without their bound,
+      // a slow item would never shed its load.
+      const load = (inFlight(entry.item) - entry.owed) / entry.item.weight;
+      if (load < bestLoad) [best, bestLoad] = [entry, load];
+    }
+    if (best) best.owed -= 1;
+    return best?.item;
+  }
+}
