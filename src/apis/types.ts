@@ -5,8 +5,23 @@ export type HeaderMap = Readonly<Record<string, string | string[] | undefined>>;
 /** Whose error shape a caller expects. */
 export type Dialect = 'openai' | 'anthropic' | 'gemini' | 'bedrock';
 
+export type ApiName =
+  | 'chat'
+  | 'responses'
+  | 'embeddings'
+  | 'media'
+  | 'anthropic'
+  | 'gemini'
+  | 'geminiEmbed'
+  | 'converse'
+  | 'invoke';
+
 /** What a method and path ask for. */
 export interface Operation {
+  /** The format of its body and reply, where we know it. */
+  readonly api?: ApiName;
+  /** The path asks for a stream. */
+  readonly streams?: boolean;
   /** The value of `endpoint` in policies and metrics. */
   readonly endpoint: string;
   readonly dialect: Dialect;
@@ -33,6 +48,8 @@ export interface CallRequest {
   readonly hasTools: boolean;
   /** The id of something kept at the provider that it refers to, such as a file or an earlier response. */
   readonly storedState?: string;
+  /** The provider adds input that the body does not show: stored context, or its own tools' results. */
+  readonly hiddenInput?: boolean;
   /** A stream that reports no usage unless it is asked to. */
   readonly omitsUsage: boolean;
   /** A first guess from the size of the text, before any correction. */
@@ -55,7 +72,7 @@ export interface Reading {
   readonly storedId?: string;
   /** The reply carried an error, whatever its status. */
   readonly failed: boolean;
-  /** A guess at the output that went by, for a reply without final usage. */
+  /** A guess at all the output that went by, for a reply without final usage: at least `usage.output`. */
   readonly outputTokensSeen: number;
 }
 

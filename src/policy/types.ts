@@ -1,3 +1,5 @@
+import type { ByMedia } from './usage';
+
 /**
  * A checked policy: defaults filled in, amounts as numbers, nothing left to validate.
  * It is plain JSON, because the controller sends it to sidecars as it stands.
@@ -55,6 +57,8 @@ export interface TokenPrices {
   readonly cacheWrite: number;
   readonly cacheWrite1h: number;
   readonly output: number;
+  /** Where audio or images cost more than text. */
+  readonly media?: ByMedia;
 }
 
 export interface Price extends TokenPrices {

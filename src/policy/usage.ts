@@ -1,6 +1,10 @@
 /** Money is counted in whole nanodollars, so that sums are exact. */
 export const NANODOLLARS_PER_DOLLAR = 1e9;
 
+export type MediaKind = 'audioInput' | 'imageInput' | 'cachedAudio' | 'audioOutput' | 'imageOutput';
+
+export type ByMedia = Readonly<Partial<Record<MediaKind, number>>>;
+
 /** The tokens of one call. The first four do not overlap. */
 export interface Usage {
   readonly input: number;
@@ -9,6 +13,8 @@ export interface Usage {
   readonly output: number;
   /** The part of `cacheWrite` that is kept for an hour, at a higher price. */
   readonly cacheWrite1h?: number;
+  /** The parts of `input`, `cachedInput` and `output` that some models price apart from text. */
+  readonly media?: ByMedia;
 }
 
 /** What a call takes from its limits. */

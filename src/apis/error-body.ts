@@ -1,0 +1,29 @@
+import { fields, list, parseOrUndefined, text, type Fields } from './json/values';
+
+const MAX_ERROR_BYTES = 256 * 1024;
+
+/** A provider's error, whichever API it is written for. */
+export interface ErrorBody {
+  readonly message: string;
+  /** Its types, codes and reasons, with spaces between. */
+  readonly codes: string;
+  /** Google's `RetryInfo`, as `48s`. */
+  readonly retryDelay?: string;
+  /** Google's `QuotaFailure`. */
+  readonly violations: readonly Fields[];
+}
+
+export function readErrorBody(body: Buffer | undefined): ErrorBody {
+  const parsed = parseOrUndefined(body?.toString('utf8', 0, MAX_ERROR_BYTES) ?? '');
+  // Google wraps the error of a stream in an array.
+  const root = fields(Array.isArray(parsed) ? parsed[0] : parsed);
+  const error = typeof root.error === 'object' ? fields(root.error) : root;
+  const details = list(error.details);
+  const codes = [error.type, error.code, error.status, fields(error.details).error_code];
+  return {
+    message: text(error.message) ?? text(error.Message) ?? text(root.error) ?? '',
+    codes: [...codes, ...details.map((detail) => detail.reason)].filter(text).join(' '),
+    retryDelay: details.map((detail) => text(detail.retryDelay)).find(Boolean),
+    violations: details.flatMap((detail) => list(detail.violations)),
+  };
+}

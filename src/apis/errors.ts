@@ -1,0 +1,67 @@
+import type { Dialect, Problem } from './types';
+
+/** What OpenAI, Anthropic, Google and Bedrock call each status. */
+type Names = Readonly<Record<Dialect, string>>;
+
+const names = (openai: string, anthropic: string, gemini: string, bedrock: string): Names => ({
+  openai,
+  anthropic,
+  gemini,
+  bedrock,
+});
+
+const INVALID = 'invalid_request_error';
+const BAD_REQUEST = names(INVALID, INVALID, 'INVALID_ARGUMENT', 'ValidationException');
+const SERVER_ERROR = names('server_error', 'api_error', 'INTERNAL', 'InternalServerException');
+const UNAVAILABLE = names(
+  'server_error',
+  'api_error',
+  'UNAVAILABLE',
+  'ServiceUnavailableException',
+);
+
+const BY_STATUS: Readonly<Record<number, Names>> = {
+  401: names(INVALID, 'authentication_error', 'UNAUTHENTICATED', 'AccessDeniedException'),
+  403: names('permission_error', 'permission_error', 'PERMISSION_DENIED', 'AccessDeniedException'),
+  404: names(INVALID, 'not_found_error', 'NOT_FOUND', 'ResourceNotFoundException'),
+  413: { ...BAD_REQUEST, anthropic: 'request_too_large' },
+  429: names('rate_limit_error', 'rate_limit_error', 'RESOURCE_EXHAUSTED', 'ThrottlingException'),
+  502: UNAVAILABLE,
+  503: { ...UNAVAILABLE, anthropic: 'overloaded_error' },
+  504: names('server_error', 'timeout_error', 'DEADLINE_EXCEEDED', 'ModelTimeoutException'),
+};
+
+function googleDetails({ reason, retryAfterMs }: Problem): object[] {
+  const type = 'type.googleapis.com/google.rpc';
+  const info = { '@type': `${type}.ErrorInfo`, reason: reason.toUpperCase(), domain: 'tokenweir' };
+  if (retryAfterMs === undefined) return [info];
+  return [info, { '@type': `${type}.RetryInfo`, retryDelay: `${Math.ceil(retryAfterMs / 1000)}s` }];
+}
+
+const BODIES: Readonly<Record<Dialect, (name: string, problem: Problem) => object>> = {
+  openai: (type, { status, reason, message }) => ({
+    error: { message, type, param: null, code: status === 429 ? 'rate_limit_exceeded' : reason },
+  }),
+  anthropic: (type, { message }) => ({ type: 'error', error: { type, message } }),
+  gemini: (status, problem) => ({
+    error: {
+      code: problem.status,
+      message: problem.message,
+      status,
+      details: googleDetails(problem),
+    },
+  }),
+  bedrock: (_, { message }) => ({ message }),
+};
+
+/** Writes an error of ours as the provider would, so that its SDK raises its own typed error. */
+export function errorReply(
+  dialect: Dialect,
+  problem: Problem,
+): { headers: Record<string, string>; body: string } {
+  const { status } = problem;
+  const name = (BY_STATUS[status] ?? (status < 500 ? BAD_REQUEST : SERVER_ERROR))[dialect];
+  const headers: Record<string, string> = { 'content-type': 'application/json' };
+  if (dialect === 'bedrock') headers['x-amzn-errortype'] = name;
+  return { headers, body: JSON.stringify(BODIES[dialect](name, problem)) };
+}

@@ -1,0 +1,111 @@
+import { allInput, type Usage } from '../policy/usage';
+import type { CallRequest } from './types';
+
+export interface Estimate {
+  readonly inputTokens: number;
+  readonly outputTokens: number;
+  /** What a budget holds for the call. */
+  readonly worstInputTokens: number;
+  readonly worstOutputTokens: number;
+}
+
+const MAX_MODELS = 1000;
+const MAX_MODEL_LENGTH = 256;
+const FIRST_MEAN_OUTPUT = 256;
+const MIN_WORST_OUTPUT = 4096;
+/** The mean output follows about this many of the latest calls. */
+const OUTPUT_MEMORY = 20;
+const WORST_INPUT_FACTOR = 1.25;
+/** Below this size a call shows what the provider adds to any prompt; above, how it splits text. */
+const SHORT_PROMPT_TOKENS = 200;
+const MAX_OVERHEAD_TOKENS = 4000;
+const MAX_SCALE = 4;
+const SAMPLES = 5;
+
+/** The median of the last few values, which one odd call does not raise. */
+class RecentMedian {
+  private readonly recent: number[];
+
+  constructor(public value: number) {
+    this.recent = [value];
+  }
+
+  add(sample: number): void {
+    if (this.recent.push(sample) > SAMPLES) this.recent.shift();
+    const middle = (this.recent.length - 1) >> 1;
+    this.value = this.recent.toSorted((a, b) => a - b)[middle]!;
+  }
+}
+
+/** A provider counts `overhead + scale × our guess`. */
+class InputCorrection {
+  private readonly overhead = new RecentMedian(0);
+  private readonly scale = new RecentMedian(1);
+
+  apply(guess: number): number {
+    return Math.max(1, Math.round(this.overhead.value + this.scale.value * guess));
+  }
+
+  learn(guess: number, actual: number): void {
+    if (guess < SHORT_PROMPT_TOKENS) {
+      this.overhead.add(Math.min(actual - this.scale.value * guess, MAX_OVERHEAD_TOKENS));
+    } else {
+      const scale = (actual - this.overhead.value) / guess;
+      this.scale.add(Math.min(Math.max(scale, 1 / MAX_SCALE), MAX_SCALE));
+    }
+  }
+}
+
+class ModelHistory {
+  readonly plain = new InputCorrection();
+  readonly withTools = new InputCorrection();
+  meanOutput = FIRST_MEAN_OUTPUT;
+  mostOutput = MIN_WORST_OUTPUT;
+  calls = 0;
+}
+
+const NO_HISTORY = new ModelHistory();
+
+const keyOf = (provider: string, call: CallRequest): string =>
+  `${provider}/${call.model.length > MAX_MODEL_LENGTH ? '' : call.model}`;
+
+/** Guesses a call's tokens before it is sent, and learns from what providers then report. */
+export class Estimator {
+  private readonly histories = new Map<string, ModelHistory>();
+
+  estimate(provider: string, call: CallRequest): Estimate {
+    const history = this.histories.get(keyOf(provider, call)) ?? NO_HISTORY;
+    const text = (call.hasTools ? history.withTools : history.plain).apply(call.textTokens);
+    const worstInput = (Math.max(text, call.textTokens) + call.mediaTokens) * WORST_INPUT_FACTOR;
+    const mostOutput = call.maxOutputTokens ?? history.mostOutput;
+    return {
+      inputTokens: text + call.mediaTokens,
+      outputTokens: Math.ceil(Math.min(history.meanOutput, mostOutput)) * call.choices,
+      worstInputTokens: Math.ceil(worstInput),
+      worstOutputTokens: mostOutput * call.choices,
+    };
+  }
+
+  /** `usage` is the provider's final figure for `call`. */
+  learn(provider: string, call: CallRequest, usage: Usage): void {
+    const history = this.historyOf(keyOf(provider, call));
+    if (call.mediaTokens === 0 && !call.hiddenInput) {
+      (call.hasTools ? history.withTools : history.plain).learn(call.textTokens, allInput(usage));
+    }
+    if (call.choices === 0) return;
+    const output = usage.output / call.choices;
+    history.calls = Math.min(history.calls + 1, OUTPUT_MEMORY);
+    history.meanOutput += (output - history.meanOutput) / history.calls;
+    history.mostOutput = Math.max(history.mostOutput, Math.ceil(output));
+  }
+
+  private historyOf(key: string): ModelHistory {
+    let history = this.histories.get(key);
+    if (!history) {
+      if (this.histories.size >= MAX_MODELS)
+        this.histories.delete(this.histories.keys().next().value!);
+      this.histories.set(key, (history = new ModelHistory()));
+    }
+    return history;
+  }
+}

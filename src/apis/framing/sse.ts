@@ -1,0 +1,66 @@
+import type { DocumentSink, StreamState } from './sink';
+
+const LF = 0x0a;
+const CR = 0x0d;
+const DATA = Buffer.from('data:');
+const DONE = Buffer.from('[DONE]');
+/** The first letters of comments and of `event`, `id` and `retry`. */
+const OTHER_FIELDS = new Set(Buffer.from(':eir'));
+
+/** Passes on the data of server-sent events without ever holding a line. */
+export class SseFraming {
+  private state: 'lineStart' | 'fieldName' | 'dataStart' | 'data' | 'ignored' = 'lineStart';
+  /** How much of `data:`, or after it of `[DONE]`, has gone by. */
+  private matched = 0;
+
+  constructor(
+    private readonly sink: DocumentSink,
+    private readonly stream: StreamState,
+  ) {}
+
+  write(chunk: Buffer): void {
+    let i = 0;
+    while (i < chunk.length) {
+      if (this.state !== 'data' && this.state !== 'ignored') {
+        if (this.startOfLine(chunk[i]!)) i++;
+        continue;
+      }
+      const lineEnd = chunk.indexOf(LF, i);
+      if (this.state === 'data') this.sink.write(chunk, i, lineEnd < 0 ? chunk.length : lineEnd);
+      if (lineEnd < 0) return;
+      this.state = 'lineStart';
+      i = lineEnd + 1;
+    }
+  }
+
+  /** Returns whether it used the byte up. */
+  private startOfLine(byte: number): boolean {
+    if (this.state === 'lineStart') {
+      if (byte === LF) this.sink.reset();
+      if (byte === LF || byte === CR) return true;
+      this.matched = 0;
+      // A line of no known field is data too: Gemini writes its errors into a stream bare.
+      this.state = byte === DATA[0] ? 'fieldName' : OTHER_FIELDS.has(byte) ? 'ignored' : 'data';
+      return false;
+    }
+    if (this.state === 'fieldName') {
+      if (byte !== DATA[this.matched]) {
+        this.state = 'ignored';
+        return false;
+      }
+      if (++this.matched === DATA.length) {
+        this.state = 'dataStart';
+        this.matched = 0;
+      }
+      return true;
+    }
+    if (byte === 0x20) return true;
+    if (byte === DONE[this.matched]) {
+      if (++this.matched === DONE.length) this.stream.finished = true;
+      return true;
+    }
+    if (this.matched === 1) this.sink.write(DONE, 0, 1);
+    this.state = 'data';
+    return false;
+  }
+}

@@ -1,0 +1,100 @@
+import type { Usage } from '../policy/usage';
+import { AwsEventFraming } from './framing/aws-event-stream';
+import { SseFraming } from './framing/sse';
+import { header } from './headers';
+import { JsonPicker } from './json/picker';
+import { compileShape } from './json/shape';
+import type { HeaderMap, Meter, Operation, Reading } from './types';
+import { perApi } from './wire';
+import { gemini } from './wire/gemini';
+import { USAGE } from './wire/openai-usage';
+import { Tally } from './wire/tally';
+
+const formatOf = perApi((api) => ({ root: compileShape(api.reply), conclude: api.conclude }));
+
+/** White space, and the bytes of a byte order mark. */
+const LEADING = new Set(Buffer.from(' \t\r\n\ufeff'));
+const OPEN_OBJECT = 0x7b;
+const OPEN_ARRAY = 0x5b;
+/** An AWS frame begins with the top byte of its length, which is under 32 MB. */
+const MAX_FRAME_START = 1;
+
+class ReplyMeter implements Meter {
+  private readonly tally = new Tally();
+  private readonly picker: JsonPicker<Tally>;
+  private started = false;
+  private streamed = false;
+  private framing: SseFraming | AwsEventFraming | undefined;
+
+  constructor(
+    private readonly operation: Operation,
+    private readonly headers: HeaderMap,
+  ) {
+    this.picker = new JsonPicker(formatOf(operation).root, this.tally);
+  }
+
+  write(chunk: Buffer): void {
+    const bytes = this.started ? chunk : this.start(chunk);
+    if (this.framing) this.framing.write(bytes);
+    else this.picker.write(bytes, 0, bytes.length);
+  }
+
+  end(): Reading {
+    const { operation, tally } = this;
+    formatOf(operation).conclude?.(tally, this.headers);
+    // Bedrock prices by its own id, region included, whatever name the model gives itself.
+    if (operation.dialect === 'bedrock') tally.model = operation.model;
+    return tally.reading(this.streamed);
+  }
+
+  /** The first byte tells the framing, and does so more reliably than `content-type`. */
+  private start(chunk: Buffer): Buffer {
+    let at = 0;
+    while (at < chunk.length && LEADING.has(chunk[at]!)) at++;
+    const first = chunk[at];
+    if (first !== undefined) {
+      this.started = true;
+      this.streamed = first !== OPEN_OBJECT;
+      if (first <= MAX_FRAME_START) this.framing = new AwsEventFraming(this.picker, this.tally);
+      else if (first !== OPEN_OBJECT && first !== OPEN_ARRAY) {
+        this.framing = new SseFraming(this.picker, this.tally);
+      }
+    }
+    return at === 0 ? chunk : chunk.subarray(at);
+  }
+}
+
+/** A meter for the decoded bytes of a 2xx reply with these headers. */
+export const createMeter = (operation: Operation, headers: HeaderMap): Meter =>
+  new ReplyMeter(operation, headers);
+
+/** Whether a reply with these headers is worth metering. */
+export function mayCarryUsage(operation: Operation, headers: HeaderMap): boolean {
+  if (operation.handling === 'metered') return true;
+  return (
+    operation.api === 'media' && /json|event-stream/i.test(header(headers, 'content-type') ?? '')
+  );
+}
+
+export interface EventMeter {
+  /** The usage that one whole message from the provider adds to the session. */
+  message(text: Buffer): Usage | undefined;
+}
+
+const SESSION_EVENT = compileShape<Tally>({
+  response: { usage: USAGE },
+  // Transcription of the caller's audio is billed apart from responses.
+  usage: USAGE,
+  usageMetadata: gemini.reply.usageMetadata!,
+});
+
+/** A meter for a WebSocket: OpenAI's Realtime and Responses, or Gemini Live. */
+export function createEventMeter(): EventMeter {
+  return {
+    message(text) {
+      const tally = new Tally();
+      new JsonPicker(SESSION_EVENT, tally).write(text, 0, text.length);
+      return tally.usage;
+    },
+  };
+}

@@ -1,0 +1,41 @@
+import { unescape } from 'node:querystring';
+
+/** A gateway in front of a server may decode a path once more than the server does. */
+const DECODINGS = 3;
+
+export function withoutQuery(url: string): string {
+  const end = url.search(/[?#]/);
+  return end < 0 ? url : url.slice(0, end);
+}
+
+/** The path as the most lenient server would read it. Letter case stays, for the model's sake. */
+export function normalizePath(rawPath: string): string {
+  let path = rawPath;
+  for (let i = 0; i < DECODINGS && path.includes('%'); i++) path = withoutQuery(unescape(path));
+  const segments: string[] = [];
+  for (const raw of path.split(/[/\\]/)) {
+    const segment = raw.split(/[;\0]/, 1)[0]!.trim();
+    if (segment === '..') segments.pop();
+    else if (segment !== '' && segment !== '.') segments.push(segment);
+  }
+  return `/${segments.join('/')}`;
+}
+
+/** Each splits a path into what is before the model, the model, and what is after it. */
+const MODEL_IN_PATH = [
+  /^(.*\/(?:models|tunedModels|endpoints)\/)([^/]+)(:[a-z]+)$/i,
+  /^(.*?\/model\/)(.+)(\/(?:converse|invoke)[a-z-]*)$/i,
+  /^(.*\/(?:deployments|engines)\/)([^/]+)(\/.+)$/i,
+];
+
+export function splitAtModel(path: string): [string, string, string] | undefined {
+  for (const pattern of MODEL_IN_PATH) {
+    const parts = pattern.exec(path);
+    if (parts) return [parts[1]!, parts[2]!, parts[3]!];
+  }
+  return undefined;
+}
+
+/** Bedrock's ids are percent-encoded whole; Vertex's keep their `@`. */
+export const encodeModel = (model: string): string =>
+  encodeURIComponent(model).replaceAll('%40', '@');

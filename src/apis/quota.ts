@@ -1,0 +1,97 @@
+import { readErrorBody } from './error-body';
+import { failureOf } from './failure';
+import { header, numberHeader } from './headers';
+import { count, text, type Fields } from './json/values';
+import type { HeaderMap, QuotaReport, QuotaUnit, QuotaWindow } from './types';
+import { waitMs } from './waits';
+
+const MINUTE_MS = 60_000;
+const DAY_MS = 86_400_000;
+
+/** The names of the headers that describe one window. */
+interface WindowHeaders {
+  readonly unit: QuotaUnit;
+  readonly limit: string;
+  readonly remaining: string;
+  readonly reset: string;
+  readonly period: string;
+  readonly periodMs?: number;
+}
+
+/** `pattern` has a `*` where the headers differ. */
+const named = (unit: QuotaUnit, pattern: string, periodMs?: number): WindowHeaders => ({
+  unit,
+  limit: pattern.replace('*', 'limit'),
+  remaining: pattern.replace('*', 'remaining'),
+  reset: pattern.replace('*', 'reset'),
+  period: pattern.replace('*', 'renewalperiod'),
+  periodMs,
+});
+
+const WINDOWS = [
+  // OpenAI, Azure and Groq. Groq's requests are for a day, so no period is assumed.
+  named('requests', 'x-ratelimit-*-requests'),
+  named('tokens', 'x-ratelimit-*-tokens'),
+  named('requests', 'anthropic-ratelimit-requests-*', MINUTE_MS),
+  named('tokens', 'anthropic-ratelimit-tokens-*', MINUTE_MS),
+  named('inputTokens', 'anthropic-ratelimit-input-tokens-*', MINUTE_MS),
+  named('outputTokens', 'anthropic-ratelimit-output-tokens-*', MINUTE_MS),
+  // Mistral
+  named('requests', 'x-ratelimit-*-req-minute', MINUTE_MS),
+  named('tokens', 'x-ratelimit-*-tokens-minute', MINUTE_MS),
+];
+
+function headerWindows(headers: HeaderMap, nowMs: number): QuotaWindow[] | undefined {
+  let windows: QuotaWindow[] | undefined;
+  for (const names of WINDOWS) {
+    const limit = numberHeader(headers, names.limit);
+    if (!limit) continue;
+    const remaining = numberHeader(headers, names.remaining);
+    if (remaining === undefined) continue;
+    const periodSeconds = numberHeader(headers, names.period);
+    (windows ??= []).push({
+      unit: names.unit,
+      limit,
+      remaining: Math.min(remaining, limit),
+      resetMs: waitMs(header(headers, names.reset), headers, nowMs),
+      periodMs: periodSeconds ? periodSeconds * 1000 : names.periodMs,
+    });
+  }
+  return windows;
+}
+
+/** Gemini names the quota that was passed, as `GenerateRequestsPerMinutePerProjectPerModel`. */
+function violatedWindow(violation: Fields): QuotaWindow[] {
+  const id = text(violation.quotaId) ?? '';
+  const limit = count(violation.quotaValue);
+  const periodMs = /PerMinute/i.test(id) ? MINUTE_MS : /PerDay/i.test(id) ? DAY_MS : undefined;
+  if (limit === 0 || periodMs === undefined) return [];
+  const unit = /InputToken/i.test(id)
+    ? 'inputTokens'
+    : /OutputToken/i.test(id)
+      ? 'outputTokens'
+      : /Token/i.test(id)
+        ? 'tokens'
+        : 'requests';
+  return [{ unit, limit, remaining: 0, periodMs }];
+}
+
+/** What a reply says of the provider's own limits. Only a 429 needs its decoded `body`. */
+export function readQuota(
+  status: number,
+  headers: HeaderMap,
+  body: Buffer | undefined,
+  nowMs: number,
+): QuotaReport | undefined {
+  const windows = headerWindows(headers, nowMs);
+  if (status !== 429) return windows && { windows, rejected: false };
+  const error = readErrorBody(body);
+  const { kind, retryAfterMs } = failureOf(status, headers, error, nowMs);
+  if (kind === 'no_credit') return undefined;
+  if (kind !== 'rate_limited') return windows && { windows, rejected: false };
+  return {
+    windows: windows ?? error.violations.flatMap(violatedWindow),
+    rejected: true,
+    retryAfterMs,
+  };
+}

@@ -1,0 +1,42 @@
+import { header, numberHeader } from './headers';
+import type { HeaderMap } from './types';
+
+const UNIT_MS: Readonly<Record<string, number>> = { ms: 1, s: 1e3, m: 6e4, h: 36e5, d: 864e5 };
+const DURATION = /^(?:\d+(?:\.\d+)?(?:ms|[smhd]))+$/;
+const MAX_LENGTH = 64;
+/** Larger numbers are not a wait in seconds but a Unix time, in seconds or milliseconds. */
+const UNIX_SECONDS = 1e9;
+const UNIX_MS = 1e12;
+
+/**
+ * Milliseconds until `text`, which is seconds, a duration such as `6m0s`, or a time. A time is
+ * measured from the reply's `Date` where the two clocks disagree.
+ */
+export function waitMs(
+  text: string | undefined,
+  headers: HeaderMap,
+  nowMs: number,
+): number | undefined {
+  if (!text || text.length > MAX_LENGTH) return undefined;
+  if (DURATION.test(text)) {
+    let total = 0;
+    for (const [, amount, unit] of text.matchAll(/([\d.]+)([a-z]+)/g)) {
+      total += Number(amount) * UNIT_MS[unit!]!;
+    }
+    return Math.ceil(total);
+  }
+  const number = Number(text);
+  if (number < 0) return undefined;
+  if (number < UNIX_SECONDS) return Math.ceil(number * 1000);
+  const time = Number.isNaN(number) ? Date.parse(text) : number * (number < UNIX_MS ? 1000 : 1);
+  if (!Number.isFinite(time)) return undefined;
+  // `Date` is rounded down to the second, so our own clock is the better one while it is that near.
+  const sent = Date.parse(header(headers, 'date') ?? '');
+  return Math.max(0, time - (Math.abs(nowMs - sent) > 2000 ? sent : nowMs));
+}
+
+/** Azure sends `retry-after-ms: 0` beside a real `retry-after`. */
+export const retryAfterMs = (headers: HeaderMap, nowMs: number): number | undefined =>
+  numberHeader(headers, 'retry-after-ms') ||
+  numberHeader(headers, 'x-ms-retry-after-ms') ||
+  waitMs(header(headers, 'retry-after'), headers, nowMs);

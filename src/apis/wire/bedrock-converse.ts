@@ -1,0 +1,33 @@
+import type { Usage } from '../../policy/usage';
+import { count, list, type Fields } from '../json/values';
+import { GENERATED, onFields, withHourWrites } from './tally';
+import type { WireApi } from './wire-api';
+
+export const converseUsage = (usage: Fields): Usage =>
+  withHourWrites(
+    {
+      input: count(usage.inputTokens),
+      cachedInput: count(usage.cacheReadInputTokens ?? usage.cacheReadInputTokenCount),
+      cacheWrite: count(usage.cacheWriteInputTokens ?? usage.cacheWriteInputTokenCount),
+      output: count(usage.outputTokens),
+    },
+    count(list(usage.cacheDetails).find((detail) => detail.ttl === '1h')?.inputTokens),
+  );
+
+export const converse: WireApi = {
+  maxOutput: ['inferenceConfig.maxTokens'],
+  choices: [],
+  toolPromptTokens: 350,
+  reply: {
+    output: { message: { content: { text: GENERATED } } },
+    delta: {
+      text: GENERATED,
+      reasoningContent: { text: GENERATED },
+      toolUse: { input: GENERATED },
+    },
+    usage: onFields((tally, usage) => {
+      tally.report(converseUsage(usage));
+      tally.finished = true;
+    }),
+  },
+};

@@ -1,0 +1,27 @@
+import type { ApiName, Operation } from '../types';
+import { anthropic } from './anthropic';
+import { converse } from './bedrock-converse';
+import { invoke } from './bedrock-invoke';
+import { gemini, geminiEmbed } from './gemini';
+import { chat } from './openai-chat';
+import { embeddings } from './openai-embeddings';
+import { responses } from './openai-responses';
+import type { WireApi } from './wire-api';
+
+const WIRE_APIS: Readonly<Record<ApiName, WireApi>> = {
+  chat,
+  responses,
+  embeddings,
+  media: embeddings,
+  anthropic,
+  gemini,
+  geminiEmbed,
+  converse,
+  invoke,
+};
+
+/** Works something out once for each wire API, and returns the way to look it up. */
+export function perApi<T>(prepare: (api: WireApi) => T): (operation: Operation) => T {
+  const prepared = new Map(Object.entries(WIRE_APIS).map(([name, api]) => [name, prepare(api)]));
+  return (operation) => prepared.get(operation.api ?? 'media')!;
+}

@@ -1,0 +1,20 @@
+import { FINAL_USAGE } from './openai-usage';
+import { ERROR, GENERATED, MODEL, onValue, STORED_ID } from './tally';
+import type { WireApi } from './wire-api';
+
+const response = { id: STORED_ID, model: MODEL, usage: FINAL_USAGE, error: ERROR };
+
+export const responses: WireApi = {
+  user: ['safety_identifier', 'user'],
+  maxOutput: ['max_output_tokens'],
+  choices: [],
+  reply: {
+    ...response,
+    output: { content: { text: GENERATED }, arguments: GENERATED },
+    response,
+    delta: GENERATED,
+    type: onValue(
+      (tally, type) => (tally.failed ||= type === 'error' || type === 'response.failed'),
+    ),
+  },
+};
