@@ -1,0 +1,103 @@
+import { compileGlobs, hasWildcard } from '../glob';
+import { modelSpellings, withPlainGlobs } from '../model-names';
+import type { ModelEntry, Policy, Price } from '../types';
+import { builtInPrices, priceNow, type PricePeriod } from './built-in';
+
+const MAX_CACHED_MODELS = 1000;
+/** Longer names are not remembered. */
+const MAX_CACHED_NAME_LENGTH = 256;
+
+interface Entry extends ModelEntry {
+  readonly matches: (lowerCaseName: string) => boolean;
+}
+
+interface ModelFacts {
+  readonly periods: readonly PricePeriod[];
+  /** The policy gives the price, or says whose it is. */
+  readonly stated: boolean;
+  readonly quality?: number;
+}
+
+interface ProviderModels {
+  readonly url: string;
+  /** In the order in which they apply. */
+  readonly entries: readonly Entry[];
+  readonly known: Map<string, ModelFacts>;
+}
+
+/** The more of a name a glob spells out, the more it is about that model. */
+const specificity = ({ glob }: ModelEntry): number =>
+  glob.replace(/[*?]/g, '').length + (hasWildcard(glob) ? 0 : 0.5);
+
+const compile = (entries: readonly ModelEntry[]): Entry[] =>
+  entries
+    .toSorted((a, b) => specificity(b) - specificity(a))
+    .map((entry) => ({
+      ...entry,
+      matches: compileGlobs(withPlainGlobs([entry.glob.toLowerCase()])),
+    }));
+
+/** What each model costs under one policy: as the policy says, else as the built-in table does. */
+export class PriceList {
+  private readonly providers = new Map<string, ProviderModels>();
+  private readonly everywhere: readonly Entry[];
+
+  constructor(
+    policy: Pick<Policy, 'providers' | 'models'>,
+    private readonly now: () => number = Date.now,
+  ) {
+    this.everywhere = compile(policy.models);
+    for (const [name, { url, models }] of Object.entries(policy.providers)) {
+      const entries = [...compile(models), ...this.everywhere];
+      this.providers.set(name, { url, entries, known: new Map() });
+    }
+  }
+
+  /** Undefined for a model with no known price. */
+  find(provider: string, model: string): Price | undefined {
+    return priceNow(this.facts(provider, model).periods, this.now);
+  }
+
+  /** Only a price that the policy gives, itself or through `sameAs`. */
+  stated(provider: string, model: string): Price | undefined {
+    const { stated, periods } = this.facts(provider, model);
+    return stated ? priceNow(periods, this.now) : undefined;
+  }
+
+  quality(provider: string, model: string): number | undefined {
+    return this.facts(provider, model).quality;
+  }
+
+  private facts(provider: string, model: string): ModelFacts {
+    const { url, entries, known } = this.providers.get(provider) ?? {};
+    let facts = known?.get(model);
+    if (facts) return facts;
+    facts = resolve(provider, url ?? '', entries ?? this.everywhere, model);
+    if (known && known.size >= MAX_CACHED_MODELS) known.clear();
+    if (model.length <= MAX_CACHED_NAME_LENGTH) known?.set(model, facts);
+    return facts;
+  }
+}
+
+function resolve(
+  provider: string,
+  url: string,
+  entries: readonly Entry[],
+  model: string,
+): ModelFacts {
+  const spellings = modelSpellings(model);
+  const matching = entries.filter((entry) => spellings.some(entry.matches));
+  const quality = matching.find((entry) => entry.quality !== undefined)?.quality;
+  const priced = matching.find((entry) => entry.price ?? entry.sameAs);
+  if (!priced) {
+    return { periods: builtInPrices(provider, url, spellings) ?? [], stated: false, quality };
+  }
+  // Each entry is followed once, so `"gpt-*": { sameAs: gpt-4.1 }` ends at the built-in price.
+  const rest = entries.filter((entry) => entry !== priced);
+  const same = priced.sameAs ? resolve(provider, url, rest, priced.sameAs) : undefined;
+  return {
+    periods: priced.price ? [{ price: priced.price }] : same!.periods,
+    stated: true,
+    quality: quality ?? same?.quality,
+  };
+}
