@@ -22,6 +22,8 @@ export interface Provider {
   readonly basePath: string;
   /** In lower case. `authorization` carries `Bearer KEY`; any other header, the bare key. */
   readonly authHeader: string;
+  /** By endpoint, where an API that is not the provider's own has another path or header. */
+  readonly entrances?: Readonly<Record<string, Entrance>>;
   readonly keys: readonly PoolKey[];
   readonly retry: { readonly attempts: number; readonly backoffMs: number };
   readonly breaker: BreakerSettings;
@@ -29,6 +31,8 @@ export interface Provider {
   readonly learnQuota: boolean;
   readonly models: readonly ModelEntry[];
 }
+
+export type Entrance = Pick<Provider, 'basePath' | 'authHeader'>;
 
 export interface PoolKey {
   readonly name: string;

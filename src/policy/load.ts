@@ -1,0 +1,131 @@
+import { assemble } from './assemble';
+import { MOST } from './bounds';
+import { Claims } from './claims';
+import { PolicyChecker, referenceChecker } from './cross-check';
+import { type Fault, formatFault } from './fault';
+import { checkFragment, type Fragment } from './fragment';
+import { heldPolicies, isManifest } from './manifests';
+import type { PolicyPart } from './merge';
+import type { Policy } from './types';
+import { type Origin, readYaml } from './yaml-tree';
+
+export { type Merged, mergeParts, type PolicyPart } from './merge';
+
+export interface PolicyText {
+  readonly name: string;
+  readonly text: string;
+}
+
+export interface ConfigMapText {
+  readonly name: string;
+  readonly namespace: string;
+  readonly data: Readonly<Record<string, string>>;
+  /** Whether it is the platform's, and so may hold more than limits. */
+  readonly platform: boolean;
+}
+
+type Faulty<Success> = { readonly faults: readonly Fault[] } & { [Key in keyof Success]?: never };
+type Checked<Success> = (Success & { readonly faults?: undefined }) | Faulty<Success>;
+
+const originIn =
+  (file: string): Origin =>
+  (line, column) => ({ file, line, column });
+
+/** Gathers the documents of texts, and the faults that each has on its own. */
+class Reading {
+  readonly fragments: Fragment[] = [];
+  readonly faults: Fault[] = [];
+  readonly notes: string[] = [];
+  /** False once some text could not be read, so that what it defines is unknown. */
+  isComplete = true;
+
+  addPolicy(text: string, origin: Origin, source: string, namespace?: string): void {
+    const { documents, faults } = readYaml(text, origin);
+    this.addUnreadable(faults);
+    for (const document of documents) this.add(checkFragment(document, source, namespace));
+  }
+
+  addFile({ name, text }: PolicyText, platformNamespace: string): void {
+    const { documents, faults } = readYaml(text, originIn(name));
+    this.addUnreadable(faults);
+    const plain = documents.filter(({ tree }) => !isManifest(tree));
+    for (const document of plain) this.add(checkFragment(document, name));
+
+    const found = heldPolicies(documents.filter(({ tree }) => isManifest(tree)));
+    this.addUnreadable(found.faults);
+    this.notes.push(...found.notes);
+    for (const { namespace = platformNamespace, ...held } of found.held) {
+      const team = namespace === platformNamespace ? undefined : namespace;
+      this.addPolicy(held.text, held.origin, `${namespace}/${held.name}/${held.key}`, team);
+    }
+    if (plain.length + found.held.length + found.faults.length + faults.length === 0) {
+      const cause = 'none of these manifests is a ConfigMap that holds a policy';
+      this.faults.push({ file: name, line: 1, column: 1, cause });
+    }
+  }
+
+  private add(fragment: Fragment): void {
+    this.fragments.push(fragment);
+    for (const fault of fragment.faults) this.faults.push(fault);
+  }
+
+  private addUnreadable(faults: readonly Fault[]): void {
+    if (faults.length > 0) this.isComplete = false;
+    for (const fault of faults) this.faults.push(fault);
+  }
+}
+
+/** File by file and from top to bottom, each fault once. */
+function inReadingOrder(faults: readonly Fault[]): Fault[] {
+  const distinct = [...new Map(faults.map((fault) => [formatFault(fault), fault])).values()];
+  return [...new Set(distinct.map((fault) => fault.file))].flatMap((file) => {
+    const sorted = distinct
+      .filter((fault) => fault.file === file)
+      .sort((a, b) => a.line - b.line || a.column - b.column);
+    const cut = sorted[MOST.faults];
+    if (!cut) return sorted;
+    return [...sorted.slice(0, MOST.faults), { ...cut, cause: 'more faults follow from here' }];
+  });
+}
+
+/**
+ * Checks and merges files, each a policy or manifests that hold some. With no file it gives the
+ * defaults. `notes` says what a cluster would do otherwise than these files suggest.
+ */
+export function loadPolicy(
+  files: readonly PolicyText[],
+  platformNamespace = 'tokenweir',
+): Checked<{ readonly policy: Policy; readonly notes: readonly string[] }> {
+  const reading = new Reading();
+  for (const file of files) reading.addFile(file, platformNamespace);
+  const { fragments, notes } = reading;
+
+  const policy = assemble(fragments);
+  const faults = [reading.faults, new Claims().add(fragments)];
+  if (reading.isComplete) faults.push(fragments.flatMap(referenceChecker(fragments)));
+  if (reading.faults.length === 0) {
+    const checker = new PolicyChecker(policy);
+    for (const each of fragments) faults.push(checker.fatalFaults(each), checker.otherFaults(each));
+  }
+  const all = inReadingOrder(faults.flat());
+  return all.length > 0 ? { faults: all } : { policy, notes };
+}
+
+/** Checks one ConfigMap as far as it can be on its own; `mergeParts` does the rest. */
+export function checkConfigMap(configMap: ConfigMapText): Checked<{ readonly part: PolicyPart }> {
+  const { name, namespace, data, platform } = configMap;
+  const id = `${namespace}/${name}`;
+  const keys = Object.keys(data).sort();
+  if (keys.length === 0) {
+    const cause = `the ConfigMap "${name}" has no \`data\``;
+    return { faults: [{ file: id, line: 1, column: 1, cause }] };
+  }
+  const reading = new Reading();
+  for (const key of keys) {
+    const source = `${id}/${key}`;
+    reading.addPolicy(data[key]!, originIn(source), source, platform ? undefined : namespace);
+  }
+  const { fragments } = reading;
+  const faults = inReadingOrder([...reading.faults, ...new Claims().add(fragments)]);
+  return faults.length > 0 ? { faults } : { part: { id, fragments } };
+}

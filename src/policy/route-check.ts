@@ -1,0 +1,107 @@
+import { quote } from './fault';
+import { compileGlobs, hasWildcard } from './glob';
+import { BUILT_IN_PROVIDERS } from './providers';
+import { exclusion, type Router } from './routes';
+import type { Policy, Route, RouteTarget } from './types';
+import { ATTRIBUTES, ENDPOINTS } from './vocabulary';
+import type { Path } from './yaml-tree';
+
+/** Why a route can never work, and where in the route. */
+export interface Flaw {
+  readonly path: Path;
+  readonly cause: string;
+}
+
+const matching = (globs: readonly string[], names: readonly string[]): string[] => {
+  const matches = compileGlobs(globs);
+  return names.filter((name) => matches(name.toLowerCase()));
+};
+
+/** The APIs that the route's callers speak, as far as its match tells. */
+function callerEndpoints(route: Route, callers: readonly string[]): readonly string[] {
+  if (route.match.endpoint) return matching(route.match.endpoint, ENDPOINTS);
+  return [...new Set(callers.flatMap((name) => BUILT_IN_PROVIDERS.get(name)?.native ?? ENDPOINTS))];
+}
+
+function targetFlaw(route: Route, target: RouteTarget, policy: Policy): string | undefined {
+  const callers = matching(route.match.provider ?? ['*'], Object.keys(policy.providers));
+  if (callers.includes(target.provider)) return undefined;
+  const provider = policy.providers[target.provider]!;
+  const builtIn = BUILT_IN_PROVIDERS.get(provider.name);
+  const endpoints = callerEndpoints(route, callers);
+  if (builtIn && endpoints.every((endpoint) => builtIn.lacks.includes(endpoint))) {
+    return `${provider.name} does not speak the caller's API (${endpoints.join(', ')}), and nothing is translated`;
+  }
+  if (provider.keys.length > 0) return undefined;
+  return `${provider.name} has no \`keys\`, and a caller's own key is never sent to another provider`;
+}
+
+/** The models that a target may stand for; none where that depends on the call. */
+function modelsOf(route: Route, target: RouteTarget): readonly string[] {
+  if (target.model) return [target.model];
+  const asked = route.match.model ?? [];
+  return asked.some(hasWildcard) ? [] : asked;
+}
+
+/** Why the route's filters leave a target out of every call, if they do. */
+export function lastingExclusion(
+  route: Route,
+  target: RouteTarget,
+  router: Router,
+): string | undefined {
+  const causes = modelsOf(route, target).map((model) =>
+    exclusion(route, router.rate(target.provider, model)),
+  );
+  return causes.includes(undefined) ? undefined : causes[0];
+}
+
+export const targetName = ({ provider, model }: Omit<RouteTarget, 'weight'>): string =>
+  model ? `${provider}/${model}` : provider;
+
+/** Whether every call that `later` matches is taken by `earlier`. */
+function shadows(earlier: Route, later: Route): boolean {
+  if ((earlier.inputTokensBelow ?? Infinity) < (later.inputTokensBelow ?? Infinity)) return false;
+  if (earlier.tools !== undefined && earlier.tools !== later.tools) return false;
+  return ATTRIBUTES.every((attribute) => {
+    const wide = earlier.match[attribute];
+    if (!wide) return true;
+    const narrow = later.match[attribute] ?? ['*'];
+    // Read as text, a glob is matched by a wider one, unless a `?` stands in for its `*`.
+    const covers = compileGlobs(wide.filter((glob) => !glob.includes('?')));
+    return narrow.every((glob) => covers(glob) || wide.includes(glob));
+  });
+}
+
+/** Expects every provider that the route names to be defined. */
+export function routeFlaws(route: Route, policy: Policy, router: Router): Flaw[] {
+  const flaws: Flaw[] = [];
+  const add = (path: Path, why: string): void => {
+    flaws.push({ path, cause: `the route ${quote(route.name)} can never work: ${why}` });
+  };
+
+  const earlier = policy.routes
+    .slice(0, policy.routes.indexOf(route))
+    .find((each) => shadows(each, route));
+  if (earlier) add(['match'], `the earlier route ${quote(earlier.name)} takes all of its calls`);
+
+  route.to.forEach((target, position) => {
+    const why = targetFlaw(route, target, policy);
+    if (why) add(['to', position], why);
+    if (route.order !== 'value') return;
+    const unrated = modelsOf(route, target).find(
+      (model) => router.rate(target.provider, model).quality === undefined,
+    );
+    if (unrated === undefined) return;
+    add(
+      ['to', position],
+      `\`order: value\` needs a quality for ${quote(unrated)} under \`models\``,
+    );
+  });
+
+  const exclusions = route.to.map((target) => lastingExclusion(route, target, router));
+  if (!exclusions.includes(undefined)) {
+    const each = route.to.map((target, i) => `${targetName(target)}: ${exclusions[i]}`);
+    add(['to'], `every target is left out (${each.join('; ')})`);
+  }
+  return flaws;
+}

@@ -1,0 +1,213 @@
+import { Composer, type CST, isAlias, isMap, isScalar, Lexer, LineCounter } from 'yaml';
+import { type ParsedNode, Parser, type YAMLError, type YAMLMap } from 'yaml';
+import { MOST } from './bounds';
+import { type Fault, type Place, quote } from './fault';
+
+/** Every scalar stays the text that was written, so `007` and `4.10` are not turned into numbers. */
+export type Tree = string | null | Tree[] | Mapping;
+export type Mapping = { [key: string]: Tree };
+export type Path = readonly PropertyKey[];
+
+export const isMapping = (tree: unknown): tree is Mapping =>
+  typeof tree === 'object' && tree !== null && !Array.isArray(tree);
+
+/** Turns a line and column of the text that was parsed into a place that users can open. */
+export type Origin = (line: number, column: number) => Place;
+
+export interface YamlDocument {
+  readonly tree: Tree;
+  /** Where the value at `path`, or its key, is written; else where the nearest one above it is. */
+  placeOf(path: Path, part?: 'key'): Place;
+  /** For parsing the text of the scalar at `path` in its turn. */
+  originOf(path: Path): Origin;
+}
+
+interface Offsets {
+  readonly key: number;
+  readonly value: number;
+}
+
+class TooLarge extends Error {}
+
+const NULLS = new Set(['', '~', 'null', 'Null', 'NULL']);
+const STAR_HINT = 'a glob that starts with * needs quotes, like "*-mini"';
+const NODE_SIZE = 8;
+
+/** Reads one text, with aliases and merge keys written out, and remembers where each value is. */
+class TreeReader {
+  readonly faults: Fault[] = [];
+  private readonly lines = new LineCounter();
+  private readonly offsets = new WeakMap<object, Map<PropertyKey, Offsets>>();
+  private readonly anchors = new Map<string, { tree: Tree; size: number }>();
+  private size = 0;
+
+  constructor(
+    private readonly text: string,
+    private readonly origin: Origin,
+  ) {}
+
+  documents(): YamlDocument[] {
+    const documents: YamlDocument[] = [];
+    try {
+      for (const parsed of new Composer({ uniqueKeys: false }).compose(this.tokens())) {
+        // Errors after the first are mostly its echoes.
+        const [error] = [...parsed.errors, ...parsed.warnings];
+        if (error) this.report(error.pos[0], this.causeOf(error));
+        const faultsBefore = this.faults.length;
+        const tree = error ? null : this.read(parsed.contents);
+        const isWhole = this.faults.slice(faultsBefore).every(({ cause }) => /twice/.test(cause));
+        if (tree !== null && isWhole)
+          documents.push(this.document(tree, parsed.contents!.range[0]));
+        this.anchors.clear();
+      }
+    } catch (error) {
+      if (!(error instanceof TooLarge)) throw error;
+    }
+    return documents;
+  }
+
+  private *tokens(): Generator<CST.Token> {
+    const parser = new Parser(this.lines.addNewLine);
+    this.lines.addNewLine(0);
+    for (const lexeme of new Lexer().lex(this.text)) {
+      yield* parser.next(lexeme);
+      if (parser.stack.length > MOST.nesting + 2) {
+        this.giveUp(parser.offset, `nested more than ${MOST.nesting} levels deep`);
+      }
+    }
+    yield* parser.end();
+  }
+
+  private causeOf({ code, message, pos }: YAMLError): string {
+    if (code === 'BAD_ALIAS' && this.text[pos[0]] === '*') return STAR_HINT;
+    if (this.text.startsWith('{{', pos[0])) return 'this is a template; render it first';
+    return `not valid YAML: ${message.slice(0, 200)}`;
+  }
+
+  private read(node: ParsedNode | null): Tree {
+    if (node === null) return null;
+    const sizeBefore = this.size;
+    const tree = this.contentOf(node);
+    this.size += NODE_SIZE;
+    if (this.size > MOST.expandedSize) {
+      this.giveUp(node.range[0], 'too many values, with aliases written out; split the policy');
+    }
+    if (node.anchor) this.anchors.set(node.anchor, { tree, size: this.size - sizeBefore });
+    return tree;
+  }
+
+  private contentOf(node: ParsedNode): Tree {
+    if (isAlias(node)) {
+      const anchor = this.anchors.get(node.source);
+      if (!anchor) this.report(node.range[0], `no anchor ${quote(node.source)}; ${STAR_HINT}`);
+      this.size += anchor?.size ?? 0;
+      return anchor?.tree ?? null;
+    }
+    if (isScalar(node)) {
+      this.size += node.source.length;
+      return node.type === 'PLAIN' && NULLS.has(node.source) ? null : node.source;
+    }
+    if (isMap(node)) return this.readMapping(node);
+    const list = node.items.map((item) => this.read(item));
+    const starts = node.items.map((item) => item.range?.[0] ?? node.range[0]);
+    this.offsets.set(list, new Map(starts.map((at, i) => [i, { key: at, value: at }])));
+    return list;
+  }
+
+  private readMapping(node: YAMLMap.Parsed): Mapping {
+    const mapping: Mapping = Object.create(null);
+    const offsets = new Map<PropertyKey, Offsets>();
+    const merged: Mapping[] = [];
+    for (const pair of node.items) {
+      const key = this.read(pair.key);
+      const value = this.read(pair.value);
+      const at = pair.key.range[0];
+      if (typeof key !== 'string') this.report(at, 'a key must be text');
+      else if (key === '<<') {
+        const sources = [value].flat();
+        if (sources.every(isMapping)) merged.push(...sources);
+        else this.report(at, '<< takes a mapping, or a list of them');
+      } else if (offsets.has(key)) {
+        const { line } = this.placeAt(offsets.get(key)!.key);
+        this.report(at, `the key ${quote(key)} is written twice; the first is on line ${line}`);
+      } else {
+        mapping[key] = value;
+        offsets.set(key, { key: at, value: value === null ? at : pair.value!.range[0] });
+      }
+    }
+    for (const source of merged) {
+      for (const [key, where] of this.offsets.get(source)!) {
+        if (offsets.has(key)) continue;
+        mapping[key as string] = source[key as string]!;
+        offsets.set(key, where);
+      }
+    }
+    this.offsets.set(mapping, offsets);
+    return mapping;
+  }
+
+  private document(tree: Tree, start: number): YamlDocument {
+    const offsetOf = (path: Path, part: keyof Offsets): number => {
+      let offset = start;
+      let current: unknown = tree;
+      for (const step of path) {
+        const found = this.offsets.get(current as object)?.get(step);
+        if (!found) break;
+        offset = found[part];
+        current = (current as Record<PropertyKey, unknown>)[step];
+      }
+      return offset;
+    };
+    return {
+      tree,
+      placeOf: (path, part) => this.placeAt(offsetOf(path, part ?? 'value')),
+      originOf: (path) => this.originAt(offsetOf(path, 'value')),
+    };
+  }
+
+  /** Lines of a `|` block are lines of the file. Any other scalar is pointed at as a whole. */
+  private originAt(offset: number): Origin {
+    if (this.text[offset] !== '|') return () => this.placeAt(offset);
+    const header = this.lines.linePos(offset).line;
+    const indent = /\n( *)[^ \n]/.exec(this.text.slice(offset))?.[1]!.length ?? 0;
+    return (line, column) => this.origin(header + line, indent + column);
+  }
+
+  private placeAt(offset: number): Place {
+    const { line, col } = this.lines.linePos(offset);
+    return this.origin(line, col);
+  }
+
+  private report(offset: number, cause: string): void {
+    this.faults.push({ ...this.placeAt(offset), cause });
+  }
+
+  private giveUp(offset: number, cause: string): never {
+    this.report(offset, cause);
+    throw new TooLarge();
+  }
+}
+
+/** The documents of a YAML or JSON text that are not empty. */
+export function readYaml(
+  text: string,
+  origin: Origin,
+): { documents: readonly YamlDocument[]; faults: readonly Fault[] } {
+  const refused = (cause: string): ReturnType<typeof readYaml> => ({
+    documents: [],
+    faults: [{ ...origin(1, 1), cause }],
+  });
+  if (Buffer.byteLength(text) > MOST.fileBytes) {
+    return refused(`larger than ${MOST.fileBytes / 2 ** 20} MiB; split it into several files`);
+  }
+  if (text.includes('\0')) return refused('not UTF-8 text; save it as UTF-8');
+
+  const clean = text
+    .replace(/\r\n?/g, '\n')
+    .replace(/^\ufeff+/gm, '')
+    .replaceAll('\u00a0', ' ');
+  const reader = new TreeReader(clean, origin);
+  const documents = reader.documents();
+  if (documents.length > 0 || reader.faults.length > 0) return { documents, faults: reader.faults };
+  return refused('the policy is empty, which may be a half-saved file; `limits: []` says none');
+}
