@@ -32,3 +32,7 @@ export const NO_CHARGE: Charge = { inputTokens: 0, cachedInputTokens: 0, outputT
 
 export const allInput = (usage: Usage): number =>
   usage.input + usage.cachedInput + usage.cacheWrite;
+
+/** Turns nanodollars into dollars, and leaves other units as they are. */
+export const inUsersUnits = (unit: string, amount: number): number =>
+  unit === 'cost' ? amount / NANODOLLARS_PER_DOLLAR : amount;
