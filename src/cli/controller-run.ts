@@ -1,0 +1,95 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { isIPv6, type AddressInfo, type Server } from 'node:net';
+import { KubeConfig, type V1EnvVar, type V1ResourceRequirements } from '@kubernetes/client-node';
+import { adminApp } from '../controller/admin';
+import { startController, type ControllerSettings } from '../controller/controller';
+import { KubeApi } from '../controller/kube/api';
+import { isRedisUrl, withPassword } from '../controller/redis-address';
+import { createLog } from '../telemetry/log';
+import { readCertificates } from '../upstream/certificates';
+
+export interface ControllerOptions {
+  readonly namespace: string;
+  readonly name: string;
+  readonly kubeconfig?: string;
+  readonly host?: string;
+  readonly port: number;
+  readonly adminPort: number;
+  readonly certificateLifetime: number;
+  readonly cluster: string;
+  readonly teamLabel: string;
+  readonly redis?: string;
+  readonly redisPassword?: string;
+  readonly ownRedis?: boolean;
+  readonly extraCa?: string;
+  readonly sidecarImage: string;
+  readonly sidecarPullPolicy: string;
+  readonly sidecarPullSecrets: string[];
+  readonly sidecarResources: V1ResourceRequirements;
+  readonly sidecarEnv: V1EnvVar[];
+}
+
+/** Linux refuses to start a program with a variable over 128 KB. */
+const LARGEST_EXTRA_CA = 100_000;
+/** Time for admission reviews under way to be answered. */
+const DRAIN_MS = 1000;
+
+/** Never the user's own kubeconfig unasked: the controller writes to the cluster. */
+function connect(kubeconfig?: string): KubeApi {
+  const config = new KubeConfig();
+  if (kubeconfig) config.loadFromFile(kubeconfig);
+  else if (process.env.KUBERNETES_SERVICE_HOST) config.loadFromCluster();
+  else throw new Error('This is not a pod. Install the chart, or give --kubeconfig FILE.');
+  return new KubeApi(config);
+}
+
+function settingsOf(options: ControllerOptions): ControllerSettings {
+  const redis = options.redis?.trim();
+  if (redis && !isRedisUrl(redis)) throw new Error('--redis must be a URL such as redis://HOST.');
+  const extraCa = options.extraCa && readCertificates(options.extraCa, 'extraCa').join('');
+  if (extraCa && extraCa.length > LARGEST_EXTRA_CA) {
+    throw new Error('extraCa is over 100 KB. Leave out the public roots, which pods trust anyway.');
+  }
+  return {
+    name: options.name,
+    namespace: options.namespace,
+    teamLabel: options.teamLabel,
+    certificateLifetimeMs: options.certificateLifetime,
+    redisUrl: redis && options.redisPassword ? withPassword(redis, options.redisPassword) : redis,
+    ownRedis: options.ownRedis ?? false,
+    sidecar: {
+      image: options.sidecarImage,
+      pullPolicy: options.sidecarPullPolicy,
+      pullSecrets: options.sidecarPullSecrets,
+      resources: options.sidecarResources,
+      env: options.sidecarEnv,
+      cluster: options.cluster,
+      extraCa,
+      adminHost: isIPv6(process.env.KUBERNETES_SERVICE_HOST ?? '') ? '::' : '0.0.0.0',
+    },
+  };
+}
+
+async function listen(server: Server, port: number, host?: string): Promise<number> {
+  // After a restart, every sidecar connects within a few seconds.
+  await once(server.listen({ port, host, backlog: 4096 }), 'listening');
+  return (server.address() as AddressInfo).port;
+}
+
+export async function runController(options: ControllerOptions): Promise<void> {
+  const settings = settingsOf(options);
+  const api = connect(options.kubeconfig);
+  const log = createLog();
+  // As a container's first process it would ignore these signals, also while it is starting.
+  const stopping = Promise.race([once(process, 'SIGTERM'), once(process, 'SIGINT')]);
+  void stopping.then(() => setTimeout(() => process.exit(0), DRAIN_MS));
+
+  const controller = await startController(api, settings, log);
+  const port = await listen(controller.server, options.port, options.host);
+  const admin = createServer(adminApp(controller));
+  const adminPort = await listen(admin, options.adminPort, options.host);
+  log.info({ port, adminPort }, 'The controller is ready.');
+  await stopping;
+  controller.stop();
+}

@@ -1,0 +1,78 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { V1ConfigMap, V1Pod } from '@kubernetes/client-node';
+import { injectSidecar } from './inject/inject';
+import { jsonPatch } from './inject/json-patch';
+import { Refusal } from './inject/refusal';
+import type { PodIdentity, SidecarTemplate } from './inject/sidecar-container';
+import { CONFIG_LABEL } from './names';
+import type { PolicySet } from './policies/policy-set';
+import { sourceOf } from './policies/source';
+
+export interface AdmissionRequest<T> {
+  readonly uid: string;
+  readonly namespace: string;
+  readonly object: T;
+  readonly oldObject?: T | null;
+}
+
+export interface AdmissionResponse {
+  readonly allowed: boolean;
+  readonly status?: { readonly code: number; readonly message: string };
+  readonly warnings?: readonly string[];
+  readonly patchType?: 'JSONPatch';
+  readonly patch?: string;
+}
+
+export interface Injector {
+  readonly policies: PolicySet;
+  readonly template: () => SidecarTemplate;
+  readonly identify: (namespace: string, pod: V1Pod) => Promise<PodIdentity>;
+}
+
+/** Time for an edit made just before, as by the same `kubectl apply`, to reach this replica. */
+const CATCH_UP_MS = 400;
+
+const refuse = (message: string): AdmissionResponse => ({
+  allowed: false,
+  status: { code: 400, message },
+});
+
+/** The API server sends only pods that ask for the sidecar. */
+export async function admitPod(
+  { namespace, object }: AdmissionRequest<V1Pod>,
+  { policies, template, identify }: Injector,
+): Promise<AdmissionResponse> {
+  const identity = await identify(namespace, object);
+  try {
+    const { policy } = policies.forNamespace(namespace);
+    const { pod, warnings } = injectSidecar(object, identity, template(), policy);
+    const steps = jsonPatch(object, pod);
+    if (steps.length === 0) return { allowed: true };
+    const patch = Buffer.from(JSON.stringify(steps)).toString('base64');
+    return { allowed: true, warnings, patchType: 'JSONPatch', patch };
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    return refuse(`tokenweir cannot serve this pod: ${error.message}`);
+  }
+}
+
+const holdsPolicy = (configMap?: V1ConfigMap | null): configMap is V1ConfigMap =>
+  configMap?.metadata?.labels?.[CONFIG_LABEL] === 'true';
+
+export async function admitConfigMap(
+  { namespace, object, oldObject }: AdmissionRequest<V1ConfigMap>,
+  policies: PolicySet,
+): Promise<AdmissionResponse> {
+  if (!holdsPolicy(object)) return { allowed: true };
+  const edit = sourceOf({ ...object, metadata: { ...object.metadata, namespace } });
+  // A bad ConfigMap that got in while the controller was down must not be stuck on its finalizers.
+  if (holdsPolicy(oldObject) && sourceOf(oldObject).digest === edit.digest)
+    return { allowed: true };
+  let review = policies.review(edit);
+  if (review.faults.length > 0) {
+    await sleep(CATCH_UP_MS);
+    review = policies.review(edit);
+  }
+  const { faults, warnings } = review;
+  return faults.length > 0 ? refuse(faults.join('\n')) : { allowed: true, warnings };
+}

@@ -1,0 +1,122 @@
+import { createServer, type Server } from 'node:https';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { V1Pod } from '@kubernetes/client-node';
+import type { Log } from '../telemetry/log';
+import { Feed } from './feed';
+import { Identity, serviceHost, type IdentitySettings } from './identity';
+import type { PodIdentity, SidecarTemplate } from './inject/sidecar-container';
+import { metadataOnly, type KubeApi, type KubeObject } from './kube/api';
+import { namespaceOfToken } from './kube/tokens';
+import { Watcher } from './kube/watcher';
+import { workloadFinder } from './kube/workloads';
+import { INJECTED_LABEL } from './names';
+import { LivePolicies } from './policies/live-policies';
+import { portsOf, withPassword } from './redis-address';
+import { controllerApp } from './server';
+
+export interface ControllerSettings extends IdentitySettings {
+  readonly teamLabel: string;
+  readonly redisUrl?: string;
+  /** Redis is the chart's own, and takes the password that the controller makes. */
+  readonly ownRedis: boolean;
+  readonly sidecar: Omit<SidecarTemplate, 'feedUrl' | 'feedCa' | 'servicePorts'>;
+}
+
+export interface Controller {
+  /** The webhooks and the feed, not yet listening. */
+  readonly server: Server;
+  readonly policies: LivePolicies;
+  readonly pods: Watcher<KubeObject, unknown>;
+  readonly feed: Feed;
+  /** Redis's address, with its password. */
+  redisUrl(): string | undefined;
+  stop(): void;
+}
+
+/** The port of the chart's Service, whichever the controller itself listens on. */
+const SERVICE_PORT = 10250;
+
+/** At install, a role may not be in force yet, and replicas race to make the Secret. */
+async function untilDone<T>(log: Log, step: () => Promise<T>): Promise<T> {
+  for (;;) {
+    try {
+      return await step();
+    } catch (error) {
+      log.warn({ cause: (error as Error).message }, 'Cannot start yet; trying again.');
+      await sleep(1000);
+    }
+  }
+}
+
+function podIdentifier(
+  api: KubeApi,
+  teamLabel: string,
+): (namespace: string, pod: V1Pod) => Promise<PodIdentity> {
+  const workloadOf = workloadFinder(api);
+  return async (namespace, pod) => {
+    const [{ metadata }, workload] = await Promise.all([
+      api.call<KubeObject>(`/api/v1/namespaces/${namespace}`, { accept: metadataOnly() }),
+      workloadOf(namespace, pod.metadata ?? {}),
+    ]);
+    const team = new Map(Object.entries(metadata.labels ?? {})).get(teamLabel);
+    return { namespace, workload, team: team || namespace };
+  };
+}
+
+/** Resolves once the controller knows the whole policy. */
+export async function startController(
+  api: KubeApi,
+  settings: ControllerSettings,
+  log: Log,
+): Promise<Controller> {
+  const running = new AbortController();
+  const { signal } = running;
+  const selectors = {
+    labelSelector: `${INJECTED_LABEL}=true`,
+    fieldSelector: 'status.phase!=Succeeded,status.phase!=Failed',
+  };
+  const pods = new Watcher(
+    api,
+    { path: '/api/v1/pods', selectors, metadataOnly: true, keep: () => true },
+    log,
+  );
+  const [identity, policies] = await Promise.all([
+    untilDone(log, () => Identity.start(api, settings, log, signal)),
+    untilDone(log, () => LivePolicies.start(api, settings.namespace, log, signal)),
+    pods.start(signal),
+  ]);
+
+  const { redisUrl: given, ownRedis } = settings;
+  const redisUrl = (): string | undefined =>
+    given && ownRedis ? withPassword(given, identity.credentials.redisPassword) : given;
+  const feed = new Feed(
+    (namespace) => policies.set.forNamespace(namespace),
+    () => ({ pods: Math.max(1, pods.items.size), redisUrl: redisUrl() }),
+  );
+  policies.onUpdate = () => feed.publish();
+
+  const app = controllerApp({
+    policies: policies.set,
+    feed,
+    log,
+    identify: podIdentifier(api, settings.teamLabel),
+    namespaceOfToken: (token) => namespaceOfToken(api, token),
+    template: () => ({
+      ...settings.sidecar,
+      feedUrl: `https://${serviceHost(settings)}:${SERVICE_PORT}`,
+      feedCa: identity.credentials.authority.cert,
+      servicePorts: [SERVICE_PORT, ...(given ? portsOf(given) : [])],
+    }),
+  });
+  const server = createServer(identity.certificate, app);
+  // Longer than the API server keeps idle connections, so that it never reuses one as it closes.
+  server.keepAliveTimeout = 120_000;
+  identity.onRenewal = (certificate) => server.setSecureContext(certificate);
+
+  function stop(): void {
+    running.abort();
+    server.close();
+    feed.close();
+  }
+  return { server, policies, pods, feed, redisUrl, stop };
+}

@@ -1,0 +1,66 @@
+import { randomBytes } from 'node:crypto';
+import type { V1MutatingWebhookConfiguration, V1Secret } from '@kubernetes/client-node';
+import { createAuthority, type KeyAndCert } from '../upstream/certificates';
+import { ignoreStatus, type KubeApi } from './kube/api';
+
+/** What all replicas share, through one Secret. */
+export interface Credentials {
+  readonly authority: KeyAndCert;
+  readonly redisPassword: string;
+  /** The Secret's data as stored. */
+  readonly data: Readonly<Record<string, string>>;
+}
+
+const encode = (text: string): string => Buffer.from(text).toString('base64');
+const decode = (base64: string): string => Buffer.from(base64, 'base64').toString();
+
+function newData(): Record<string, string> {
+  const { key, cert } = createAuthority();
+  return {
+    'ca.key': encode(key),
+    'ca.crt': encode(cert),
+    'redis-password': encode(randomBytes(24).toString('hex')),
+    'redis-admin-password': encode(randomBytes(24).toString('hex')),
+  };
+}
+
+/**
+ * Reads the Secret, and makes whatever it lacks. What `known` holds is put back instead, since
+ * running sidecars and Redis depend on it. Of two replicas that race, one fails and must ask again.
+ */
+export async function ensureCredentials(
+  api: KubeApi,
+  namespace: string,
+  name: string,
+  known?: Credentials,
+): Promise<Credentials> {
+  const path = `/api/v1/namespaces/${namespace}/secrets`;
+  const secret = await api.call<V1Secret>(`${path}/${name}`).catch(ignoreStatus(404));
+  const data = { ...(known?.data ?? newData()), ...secret?.data };
+  if (!secret) {
+    const metadata = { name, labels: { 'app.kubernetes.io/name': 'tokenweir' } };
+    await api.call(path, { method: 'POST', body: { metadata, data } });
+  } else if (Object.keys(data).some((key) => !secret.data?.[key])) {
+    await api.call(`${path}/${name}`, { method: 'PUT', body: { ...secret, data } });
+  }
+  return {
+    authority: { key: decode(data['ca.key']!), cert: decode(data['ca.crt']!) },
+    redisPassword: decode(data['redis-password']!),
+    data,
+  };
+}
+
+/** Makes the API server trust our webhooks. Helm owns their configurations, so none is created. */
+export async function publishAuthority(api: KubeApi, name: string, cert: string): Promise<void> {
+  const caBundle = encode(cert);
+  for (const kind of ['mutating', 'validating']) {
+    const path = `/apis/admissionregistration.k8s.io/v1/${kind}webhookconfigurations/${name}`;
+    const found = await api.call<V1MutatingWebhookConfiguration>(path).catch(ignoreStatus(404));
+    const webhooks = (found?.webhooks ?? [])
+      .filter((webhook) => webhook.clientConfig.caBundle !== caBundle)
+      .map((webhook) => ({ name: webhook.name, clientConfig: { caBundle } }));
+    if (webhooks.length > 0) {
+      await api.call(`${path}?fieldManager=tokenweir`, { method: 'PATCH', body: { webhooks } });
+    }
+  }
+}

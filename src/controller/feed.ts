@@ -1,0 +1,101 @@
+import type { ServerResponse } from 'node:http';
+import { FEED_HEARTBEAT_MS, type FeedMessage } from '../policy/feed';
+
+export type NamespacePolicy = Pick<FeedMessage, 'version' | 'policy'>;
+export type FleetFacts = Pick<FeedMessage, 'pods' | 'redisUrl'>;
+
+interface Subscriber {
+  readonly namespace: string;
+  readonly response: ServerResponse;
+  readonly endAt: number;
+  /** The policy version and the facts that it was last sent. */
+  version?: string;
+  facts?: string;
+}
+
+/** Streams end now and then: tokens are checked anew, and sidecars spread over the replicas. */
+const STREAM_LIFETIME_MS = 30 * 60_000;
+
+/** The sidecars' open streams. Each is sent only what it lacks, and only when it can take it. */
+export class Feed {
+  private readonly subscribers = new Set<Subscriber>();
+  /** One copy of each policy's JSON, shared by all its streams. */
+  private readonly encoded = new WeakMap<NamespacePolicy, Buffer>();
+  private readonly heartbeat = setInterval(() => this.beat(), FEED_HEARTBEAT_MS).unref();
+
+  constructor(
+    private readonly policyFor: (namespace: string) => NamespacePolicy,
+    private readonly facts: () => FleetFacts,
+  ) {}
+
+  get size(): number {
+    return this.subscribers.size;
+  }
+
+  subscribe(namespace: string, response: ServerResponse): void {
+    if (response.destroyed) return;
+    const endAt = Date.now() + STREAM_LIFETIME_MS * (1 + Math.random());
+    const subscriber = { namespace, response, endAt };
+    this.subscribers.add(subscriber);
+    response.on('close', () => this.subscribers.delete(subscriber));
+    response.on('drain', () => this.update(subscriber));
+    response.writeHead(200, { 'content-type': 'application/x-ndjson' });
+    this.update(subscriber);
+  }
+
+  /** Sends the current policy wherever it has changed. */
+  publish(): void {
+    for (const subscriber of this.subscribers) this.update(subscriber);
+  }
+
+  close(): void {
+    clearInterval(this.heartbeat);
+    for (const subscriber of this.subscribers) this.end(subscriber);
+  }
+
+  /** Also carries the number of pods, which changes too often to be sent at once. */
+  private beat(): void {
+    for (const subscriber of this.subscribers) {
+      if (Date.now() > subscriber.endAt) this.end(subscriber);
+      else if (!this.update(subscriber)) subscriber.response.write('\n');
+    }
+  }
+
+  private end(subscriber: Subscriber): void {
+    this.subscribers.delete(subscriber);
+    if (subscriber.response.writableNeedDrain) subscriber.response.destroy();
+    else subscriber.response.end();
+  }
+
+  /** Returns false if the stream is idle. */
+  private update(subscriber: Subscriber): boolean {
+    const { response } = subscriber;
+    // A slow reader gets the newest policy when it drains, not each one in between.
+    if (response.writableNeedDrain) return true;
+    const current = this.policyFor(subscriber.namespace);
+    const facts = JSON.stringify(this.facts());
+    if (current.version !== subscriber.version) {
+      response.cork();
+      response.write(this.openObject(current));
+      response.write(`,${facts.slice(1)}\n`);
+      response.uncork();
+    } else if (facts !== subscriber.facts) {
+      response.write(`${facts}\n`);
+    } else {
+      return false;
+    }
+    subscriber.version = current.version;
+    subscriber.facts = facts;
+    return true;
+  }
+
+  /** The policy and its version as JSON, without the closing brace. */
+  private openObject(current: NamespacePolicy): Buffer {
+    let bytes = this.encoded.get(current);
+    if (!bytes) {
+      bytes = Buffer.from(JSON.stringify(current).slice(0, -1));
+      this.encoded.set(current, bytes);
+    }
+    return bytes;
+  }
+}

@@ -1,0 +1,75 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Log } from '../telemetry/log';
+import { issueCertificate, type KeyAndCert } from '../upstream/certificates';
+import { ensureCredentials, publishAuthority, type Credentials } from './credentials';
+import type { KubeApi } from './kube/api';
+
+export interface IdentitySettings {
+  /** The prefix of the chart's objects. */
+  readonly name: string;
+  readonly namespace: string;
+  readonly certificateLifetimeMs: number;
+}
+
+const CHECK_EVERY_MS = 3000;
+
+export const serviceHost = ({ name, namespace }: IdentitySettings): string =>
+  `${name}-controller.${namespace}.svc`;
+
+/**
+ * This replica's certificate. All replicas share one long-lived authority and each signs its own
+ * short-lived certificate, so a renewal changes nothing that anyone trusts.
+ */
+export class Identity {
+  certificate!: KeyAndCert;
+  credentials!: Credentials;
+  onRenewal?: (certificate: KeyAndCert) => void;
+  private renewal?: NodeJS.Timeout;
+
+  private constructor(
+    private readonly api: KubeApi,
+    private readonly settings: IdentitySettings,
+  ) {}
+
+  static async start(
+    api: KubeApi,
+    settings: IdentitySettings,
+    log: Log,
+    signal: AbortSignal,
+  ): Promise<Identity> {
+    const identity = new Identity(api, settings);
+    await identity.check();
+    void identity.keepChecking(log, signal);
+    return identity;
+  }
+
+  /** An upgrade or a GitOps tool may replace the webhooks' configuration, or prune the Secret. */
+  private async keepChecking(log: Log, signal: AbortSignal): Promise<void> {
+    while (!signal.aborted) {
+      await sleep(CHECK_EVERY_MS);
+      await this.check().catch((error: Error) =>
+        log.warn({ cause: error.message }, "Could not check the controller's credentials."),
+      );
+    }
+  }
+
+  private async check(): Promise<void> {
+    const { name, namespace } = this.settings;
+    const known = this.credentials as Credentials | undefined;
+    this.credentials = await ensureCredentials(this.api, namespace, `${name}-credentials`, known);
+    const { cert } = this.credentials.authority;
+    if (cert !== known?.authority.cert) this.renew();
+    await publishAuthority(this.api, name, cert);
+  }
+
+  /** Needs no API server. */
+  private renew(): void {
+    const { certificateLifetimeMs: lifetimeMs } = this.settings;
+    const hosts = [serviceHost(this.settings)];
+    this.certificate = issueCertificate(this.credentials.authority, hosts, lifetimeMs);
+    this.onRenewal?.(this.certificate);
+    clearTimeout(this.renewal);
+    const longestTimerMs = 2 ** 31 - 1;
+    this.renewal = setTimeout(() => this.renew(), Math.min(lifetimeMs / 2, longestTimerMs)).unref();
+  }
+}

@@ -1,0 +1,100 @@
+import { parseDuration } from '../../policy/amounts';
+import { quote } from '../../policy/fault';
+import { findTier } from '../../policy/tiers';
+import type { Policy } from '../../policy/types';
+import { HOSTS_ANNOTATION } from '../names';
+import { Refusal } from './refusal';
+import { LEAST_MEMORY, quantity } from './resources';
+
+/** What a pod's annotations ask for. */
+export interface PodWishes {
+  readonly mode: 'intercept' | 'base-url';
+  readonly tier?: string;
+  readonly user?: string;
+  readonly maxWait?: string;
+  readonly keysSecret?: string;
+  readonly caConfigMap?: string;
+  readonly javaTruststore: boolean;
+  readonly cpu?: string;
+  readonly memory?: string;
+}
+
+const PREFIX = 'tokenweir.dev/';
+/** The chart's webhook entries spell "no" the same ways. */
+const NO = /^(false|no|off|disabled)$/i;
+const YES = /^(true|yes|on|enabled)$/i;
+
+type Rule = readonly [holds: (value: string) => boolean, expected: string];
+const yesOrNo: Rule = [(value) => YES.test(value) || NO.test(value), '"true" or "false"'];
+const objectName: Rule = [
+  (value) => /^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$/.test(value),
+  "the name of an object in the pod's namespace",
+];
+
+const RULES = new Map<string, Rule>([
+  ['inject', yesOrNo],
+  ['mode', [(value) => /^(intercept|base-url)$/i.test(value), 'intercept or base-url']],
+  ['tier', [(value) => value !== '', "a tier's name"]],
+  ['user', [(value) => /^\P{C}{1,256}$/u.test(value), 'a name of 1 to 256 characters']],
+  ['max-wait', [(value) => parseDuration(value) !== undefined, 'a duration, such as 30s']],
+  ['keys-secret', objectName],
+  ['ca-configmap', objectName],
+  ['java-truststore', yesOrNo],
+  ['cpu', [(value) => quantity(value) > 0, 'an amount of CPU, such as 100m']],
+  ['memory', [(value) => quantity(value) >= quantity(LEAST_MEMORY), `at least ${LEAST_MEMORY}`]],
+]);
+
+function checked(annotations: Readonly<Record<string, string>>): Map<string, string> {
+  const values = new Map<string, string>();
+  for (const [key, written] of Object.entries(annotations)) {
+    if (!key.startsWith(PREFIX) || key === HOSTS_ANNOTATION) continue;
+    const name = key.slice(PREFIX.length);
+    const rule = RULES.get(name);
+    if (!rule) {
+      throw new Refusal(
+        `there is no annotation ${key}. There are: ${[...RULES.keys()].join(', ')}.`,
+      );
+    }
+    const [holds, expected] = rule;
+    if (!holds(written.trim())) {
+      throw new Refusal(`the annotation ${key} is ${quote(written)}, but must be ${expected}.`);
+    }
+    values.set(name, written.trim());
+  }
+  return values;
+}
+
+function checkTier(name: string, namespace: string, policy: Policy): void {
+  const tier = findTier(policy, name, namespace);
+  if (tier === 'unknown') {
+    const known = Object.keys(policy.tiers).join(', ');
+    throw new Refusal(`the policy has no tier ${quote(name)}. It has: ${known}.`);
+  }
+  if (tier === 'forbidden') {
+    throw new Refusal(
+      `tier ${quote(name)} is closed to namespace ${namespace}. ` +
+        `The platform's policy grants it under tiers.${name}.namespaces.`,
+    );
+  }
+}
+
+export function readWishes(
+  annotations: Readonly<Record<string, string>>,
+  namespace: string,
+  policy: Policy,
+): PodWishes {
+  const values = checked(annotations);
+  const tier = values.get('tier');
+  if (tier) checkTier(tier, namespace, policy);
+  return {
+    mode: values.get('mode')?.toLowerCase() === 'base-url' ? 'base-url' : 'intercept',
+    tier,
+    user: values.get('user'),
+    maxWait: values.get('max-wait'),
+    keysSecret: values.get('keys-secret'),
+    caConfigMap: values.get('ca-configmap'),
+    javaTruststore: YES.test(values.get('java-truststore') ?? ''),
+    cpu: values.get('cpu'),
+    memory: values.get('memory'),
+  };
+}

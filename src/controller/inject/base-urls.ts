@@ -1,0 +1,67 @@
+import type { V1Container } from '@kubernetes/client-node';
+import type { Policy } from '../../policy/types';
+import { SIDECAR_PORT } from '../names';
+import { addEnv, declared, fromSources, setEnv } from './env';
+import { Refusal } from './refusal';
+
+const SIDECAR_URL = `http://127.0.0.1:${SIDECAR_PORT}`;
+const POINTS_AT_SIDECAR = new RegExp(
+  `^(http://(127\\.0\\.0\\.1|localhost):${SIDECAR_PORT}|\\$\\(TOKENWEIR_BASE_URL\\))/`,
+);
+
+/** The variables that SDKs take a base URL from, each with its path at the sidecar. */
+const BASE_URLS = {
+  OPENAI_BASE_URL: '/openai/v1',
+  OPENAI_API_BASE: '/openai/v1',
+  ANTHROPIC_BASE_URL: '/anthropic',
+  GOOGLE_GEMINI_BASE_URL: '/gemini',
+  GROQ_BASE_URL: '/groq',
+  TOGETHER_BASE_URL: '/together/v1',
+};
+
+/** The sidecar's stand-in for a URL at one of the policy's providers. */
+function throughSidecar(url: string, { providers }: Policy): string | undefined {
+  const [provider] = Object.values(providers)
+    .filter((candidate) => `${url}/`.startsWith(`${candidate.url}/`))
+    .sort((a, b) => b.url.length - a.url.length);
+  return provider && `${SIDECAR_URL}/${provider.name}${url.slice(provider.url.length)}`;
+}
+
+function redirect(container: V1Container, name: string, policy: Policy): string {
+  const own = declared(container, name)!.value ?? '';
+  const url = POINTS_AT_SIDECAR.test(own) ? own : throughSidecar(own, policy);
+  if (url) return url;
+  throw new Refusal(
+    `container "${container.name}" sets ${name} to ` +
+      `${own ? 'an address that no provider has' : 'a value that cannot be read here'}, so its calls ` +
+      `would pass the sidecar by. Add the provider to the policy and set ${name} to ${SIDECAR_URL}/PROVIDER/PATH.`,
+  );
+}
+
+/** Points the SDKs in a container at the sidecar. */
+export function giveBaseUrls(container: V1Container, policy: Policy): void {
+  if (declared(container, 'TOKENWEIR_BASE_URL')) return;
+  // First, so that the container's own variables can refer to it.
+  (container.env ??= []).unshift({ name: 'TOKENWEIR_BASE_URL', value: SIDECAR_URL });
+
+  // The first own address for a provider also serves its other variables, or a default could win.
+  const own = new Map<string, string>();
+  const names = Object.entries(BASE_URLS);
+  const isSet = (name: string): boolean => {
+    const entry = declared(container, name);
+    return Boolean(entry?.value || entry?.valueFrom);
+  };
+  for (const [name, path] of names.filter(([name]) => isSet(name))) {
+    setEnv(container, name, redirect(container, name, policy));
+    if (!own.has(path)) own.set(path, name);
+  }
+  for (const [name, path] of names.filter(([name]) => !isSet(name))) {
+    const sibling = own.get(path);
+    setEnv(container, name, sibling ? declared(container, sibling)!.value! : SIDECAR_URL + path);
+    // An address in `envFrom` cannot be seen from here. It must stand: to replace it could send
+    // a key and prompts to another provider than the app meant.
+    const family = names.filter(([, other]) => other === path).map(([alias]) => alias);
+    const hidden = sibling ? [] : family.flatMap((alias) => fromSources(container, alias));
+    addEnv(container, ...hidden.map((entry) => ({ ...entry, name })));
+  }
+}

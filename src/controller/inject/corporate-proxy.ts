@@ -1,0 +1,39 @@
+import type { V1Container, V1EnvVar } from '@kubernetes/client-node';
+import { addEnv, appendEnv, copyOf, declared } from './env';
+
+const PROXY = ['HTTPS_PROXY', 'https_proxy'];
+const OTHER_PROXY = ['HTTP_PROXY', 'http_proxy', 'ALL_PROXY', 'all_proxy'];
+const NO_PROXY = ['NO_PROXY', 'no_proxy'];
+
+/** The app's proxy settings, for the sidecar. Where containers differ, the first one's stand. */
+export function proxySettingsOf(containers: readonly V1Container[]): V1EnvVar[] {
+  const named = containers.find((container) => PROXY.some((name) => declared(container, name)));
+  const entries = (named ? [named] : containers.filter(({ envFrom }) => envFrom?.length))
+    .toReversed()
+    .flatMap((container) => {
+      const seen = new Set<string>();
+      return [...PROXY, ...NO_PROXY].flatMap((name) => copyOf(container, name, seen));
+    });
+  return [...new Map(entries.map((entry) => [JSON.stringify(entry), entry])).values()];
+}
+
+/** Keeps a container from sending calls for these hosts to its proxy, past the sidecar. */
+export function bypassProxy(container: V1Container, hosts: readonly string[]): void {
+  const hasSources = Boolean(container.envFrom?.length);
+  if (!hasSources && ![...PROXY, ...OTHER_PROXY].some((name) => declared(container, name))) return;
+  const list = hosts.join(',');
+  const own = NO_PROXY.filter((name) => declared(container, name));
+  if (own.some((name) => declared(container, name)!.value?.includes(list))) return;
+  for (const name of own) {
+    // `*` means every host only when it stands alone.
+    if (declared(container, name)!.value !== '*') appendEnv(container, name, ',', list);
+  }
+  // Clients read one spelling or the other, so each must hold all that the pod had in either.
+  for (const name of NO_PROXY.filter((spelling) => !own.includes(spelling))) {
+    const other = NO_PROXY.find((spelling) => spelling !== name)!;
+    const parts = hasSources ? [`$(${name})`] : [];
+    if (declared(container, other)) parts.push(`$(${other})`);
+    else parts.push(...(hasSources ? [`$(${other})`] : []), list);
+    addEnv(container, { name, value: parts.join(',') });
+  }
+}

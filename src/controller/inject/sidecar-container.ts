@@ -1,0 +1,140 @@
+import type {
+  V1Container,
+  V1EnvVar,
+  V1PodSpec,
+  V1ResourceRequirements,
+  V1Volume,
+} from '@kubernetes/client-node';
+import { SIDECAR_ADMIN_PORT, SIDECAR_NAME, SIDECAR_PORT, TOKEN_AUDIENCE } from '../names';
+import type { PodWishes } from './annotations';
+import { proxySettingsOf } from './corporate-proxy';
+import { literal } from './env';
+import { heapMegabytes, sidecarResources } from './resources';
+import { TRUST_DIR, TRUST_VOLUME } from './trust';
+
+/** What is the same for every sidecar of an installation. */
+export interface SidecarTemplate {
+  readonly image: string;
+  readonly pullPolicy: string;
+  readonly pullSecrets: readonly string[];
+  readonly resources: V1ResourceRequirements;
+  readonly env: readonly V1EnvVar[];
+  readonly cluster: string;
+  readonly extraCa?: string;
+  readonly feedUrl: string;
+  readonly feedCa: string;
+  /** The wildcard address of the cluster's IP family, where probes and Prometheus arrive. */
+  readonly adminHost: string;
+  /** The controller's and Redis's. */
+  readonly servicePorts: readonly number[];
+}
+
+export interface PodIdentity {
+  readonly namespace: string;
+  readonly team: string;
+  readonly workload: string;
+}
+
+export interface SidecarPlan {
+  readonly template: SidecarTemplate;
+  readonly identity: PodIdentity;
+  readonly wishes: PodWishes;
+  /** The hosts to intercept; none in `base-url` mode. */
+  readonly hosts: readonly string[];
+}
+
+export const STATE_VOLUME = 'tokenweir-state';
+/** The image's own user, needed only where the pod says that all run as root. */
+const IMAGE_USER = 65532;
+
+const dirOf = (volume: string): string => `/var/run/${volume.replace('-', '/')}`;
+
+export function sidecarVolumes({ keysSecret, caConfigMap }: PodWishes): V1Volume[] {
+  const token = { audience: TOKEN_AUDIENCE, expirationSeconds: 3600, path: 'token' };
+  const items = [{ key: 'ca.crt', path: 'ca.crt' }];
+  return [
+    // In memory, keys never reach a disk, and the cluster autoscaler may still move the pod.
+    { name: STATE_VOLUME, emptyDir: { medium: 'Memory' } },
+    { name: TRUST_VOLUME, emptyDir: { medium: 'Memory' } },
+    { name: 'tokenweir-token', projected: { sources: [{ serviceAccountToken: token }] } },
+    ...(keysSecret ? [{ name: 'tokenweir-keys', secret: { secretName: keysSecret } }] : []),
+    ...(caConfigMap ? [{ name: 'tokenweir-ca', configMap: { name: caConfigMap, items } }] : []),
+  ];
+}
+
+function flagsAsEnv({ template, identity, wishes, hosts }: SidecarPlan): V1EnvVar[] {
+  const flags = {
+    // Always set: a Service named tokenweir in the pod's namespace would define it too.
+    PORT: SIDECAR_PORT,
+    ADMIN_HOST: template.adminHost,
+    ADMIN_PORT: SIDECAR_ADMIN_PORT,
+    CLUSTER: template.cluster,
+    NAMESPACE: identity.namespace,
+    TEAM: identity.team,
+    WORKLOAD: identity.workload,
+    TIER: wishes.tier,
+    USER: wishes.user,
+    MAX_WAIT: wishes.maxWait,
+    KEYS_DIR: wishes.keysSecret && dirOf('tokenweir-keys'),
+    STATE_DIR: dirOf(STATE_VOLUME),
+    FEED_URL: template.feedUrl,
+    FEED_TOKEN_FILE: `${dirOf('tokenweir-token')}/token`,
+    FEED_CA: template.feedCa,
+    INTERCEPT: hosts.join(),
+    CERTIFICATE_DIR: dirOf(STATE_VOLUME),
+    TRUST_DIR,
+    EXTRA_CA: template.extraCa,
+    EXTRA_CA_FILE: wishes.caConfigMap && `${dirOf('tokenweir-ca')}/ca.crt`,
+  };
+  return Object.entries(flags)
+    .filter(([, value]) => value)
+    .map(([name, value]) => ({ name: `TOKENWEIR_${name}`, value: literal(String(value)) }));
+}
+
+export function sidecarContainer(spec: V1PodSpec, plan: SidecarPlan): V1Container {
+  const { template, wishes } = plan;
+  const resources = sidecarResources(template.resources, wishes);
+  const nodeOptions = `--max-semi-space-size=2 --max-old-space-size=${heapMegabytes(resources)}`;
+  const env = [
+    ...proxySettingsOf([...spec.containers, ...(spec.initContainers ?? [])]),
+    { name: 'NODE_OPTIONS', value: nodeOptions },
+    { name: 'TOKENWEIR_POD', valueFrom: { fieldRef: { fieldPath: 'metadata.name' } } },
+    ...flagsAsEnv(plan),
+  ].filter(({ name }) => !template.env.some((own) => own.name === name));
+  return {
+    name: SIDECAR_NAME,
+    image: template.image,
+    imagePullPolicy: template.pullPolicy,
+    args: ['proxy'],
+    restartPolicy: 'Always',
+    env: [...env, ...template.env],
+    ports: [{ name: 'tokenweir', containerPort: SIDECAR_ADMIN_PORT }],
+    resources,
+    // Holds the app back until there is a policy. There is no readiness probe: the sidecar's
+    // state should never take the app out of its Service.
+    startupProbe: {
+      httpGet: { path: '/readyz', port: SIDECAR_ADMIN_PORT },
+      periodSeconds: 1,
+      failureThreshold: 600,
+    },
+    livenessProbe: {
+      httpGet: { path: '/healthz', port: SIDECAR_ADMIN_PORT },
+      timeoutSeconds: 5,
+      failureThreshold: 6,
+    },
+    securityContext: {
+      runAsNonRoot: true,
+      ...(spec.securityContext?.runAsUser === 0 && { runAsUser: IMAGE_USER }),
+      allowPrivilegeEscalation: false,
+      readOnlyRootFilesystem: true,
+      capabilities: { drop: ['ALL'] },
+      ...(!spec.securityContext?.seccompProfile && { seccompProfile: { type: 'RuntimeDefault' } }),
+    },
+    terminationMessagePolicy: 'FallbackToLogsOnError',
+    volumeMounts: sidecarVolumes(wishes).map(({ name, emptyDir }) => ({
+      name,
+      mountPath: dirOf(name),
+      ...(!emptyDir && { readOnly: true }),
+    })),
+  };
+}

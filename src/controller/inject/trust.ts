@@ -1,0 +1,46 @@
+import type { V1Container } from '@kubernetes/client-node';
+import { appendEnv, declared, setEnv } from './env';
+import { Refusal, USE_BASE_URL } from './refusal';
+
+export const TRUST_VOLUME = 'tokenweir-trust';
+export const TRUST_DIR = '/var/run/tokenweir/trust';
+
+const BUNDLE = `${TRUST_DIR}/ca.crt`;
+const JAVA_OPTIONS = `-Djavax.net.ssl.trustStore=${TRUST_DIR}/truststore.jks -Djavax.net.ssl.trustStoreType=JKS`;
+const TRUST_VARIABLES = [
+  'SSL_CERT_FILE',
+  'REQUESTS_CA_BUNDLE',
+  'CURL_CA_BUNDLE',
+  'AWS_CA_BUNDLE',
+  'GRPC_DEFAULT_SSL_ROOTS_FILE_PATH',
+  'NODE_EXTRA_CA_CERTS',
+];
+
+/** The variables with which a container names certificates of its own. */
+export function ownTrust(container: V1Container, java: boolean): string[] {
+  const names = TRUST_VARIABLES.filter((name) => {
+    const entry = declared(container, name);
+    return entry?.valueFrom ?? (entry?.value && entry.value !== BUNDLE);
+  });
+  const options = declared(container, 'JAVA_TOOL_OPTIONS')?.value?.replace(JAVA_OPTIONS, '');
+  if (java && options?.includes('javax.net.ssl.trustStore=')) names.push('JAVA_TOOL_OPTIONS');
+  return names;
+}
+
+export function refuseOwnTrust(container: V1Container, variable: string): never {
+  throw new Refusal(
+    `container "${container.name}" sets ${variable}, which must name the pod's trust bundle instead. ` +
+      'Put the certificates that it needs in a ConfigMap, as ca.crt, and name that in the ' +
+      `annotation tokenweir.dev/ca-configmap; or ${USE_BASE_URL}.`,
+  );
+}
+
+/** Mounts the bundle that the sidecar writes, and points each runtime at it. */
+export function giveTrustBundle(container: V1Container, java: boolean): void {
+  const mounts = (container.volumeMounts ??= []);
+  if (!mounts.some(({ name }) => name === TRUST_VOLUME)) {
+    mounts.push({ name: TRUST_VOLUME, mountPath: TRUST_DIR, readOnly: true });
+  }
+  for (const name of TRUST_VARIABLES) setEnv(container, name, BUNDLE);
+  if (java) appendEnv(container, 'JAVA_TOOL_OPTIONS', ' ', JAVA_OPTIONS);
+}

@@ -1,0 +1,50 @@
+import type { V1ObjectMeta, V1OwnerReference } from '@kubernetes/client-node';
+import { LRUCache } from 'lru-cache';
+import { ignoreStatus, metadataOnly, type KubeApi, type KubeObject } from './api';
+
+/** The owners that the controller may read. Any other kind counts as the top. */
+const READABLE = new Set([
+  'apps/v1 ReplicaSet',
+  'apps/v1 Deployment',
+  'apps/v1 StatefulSet',
+  'apps/v1 DaemonSet',
+  'batch/v1 Job',
+  'batch/v1 CronJob',
+]);
+/** Owner references can form a ring. */
+const MOST_OWNERS = 5;
+
+const ownerOf = (metadata?: V1ObjectMeta): V1OwnerReference | undefined =>
+  metadata?.ownerReferences?.find((owner) => owner.controller) ?? metadata?.ownerReferences?.[0];
+
+/** Returns a function that names a pod's workload: its top owner, or else the pod itself. */
+export function workloadFinder(
+  api: KubeApi,
+): (namespace: string, pod: V1ObjectMeta) => Promise<string> {
+  const byOwner = new LRUCache<string, string>({ max: 5000, ttl: 60_000 });
+
+  async function topOwner(namespace: string, first: V1OwnerReference): Promise<string> {
+    let top = first;
+    for (let step = 0; step < MOST_OWNERS; step++) {
+      const { apiVersion, kind, name } = top;
+      if (!READABLE.has(`${apiVersion} ${kind}`)) break;
+      const path = `/apis/${apiVersion}/namespaces/${namespace}/${kind.toLowerCase()}s/${encodeURIComponent(name)}`;
+      const found = await api
+        .call<KubeObject>(path, { accept: metadataOnly() })
+        .catch(ignoreStatus(404));
+      const next = ownerOf(found?.metadata);
+      if (!next) break;
+      top = next;
+    }
+    return top.name;
+  }
+
+  return async (namespace, pod) => {
+    const owner = ownerOf(pod);
+    if (!owner) return pod.generateName?.replace(/-$/, '') || pod.name || 'default';
+    const key = `${namespace}/${owner.uid}`;
+    const name = byOwner.get(key) ?? (await topOwner(namespace, owner));
+    byOwner.set(key, name, { noUpdateTTL: true });
+    return name;
+  };
+}

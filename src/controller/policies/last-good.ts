@@ -1,0 +1,69 @@
+import type { V1ConfigMap } from '@kubernetes/client-node';
+import { ignoreStatus, type KubeApi } from '../kube/api';
+import { listAll } from '../kube/watcher';
+import { LAST_GOOD_LABEL } from '../names';
+import { shortHash, sourceOf, type Source } from './source';
+
+const SOURCE_ANNOTATION = 'tokenweir.dev/source';
+/** The label's value. A later release must go on reading this format. */
+const FORMAT = 'v1';
+
+/**
+ * A copy of each text in force, as a ConfigMap in the controller's namespace, where teams cannot
+ * write. It is made on acceptance, because the bad edit may come while no controller runs.
+ */
+export class LastGoodCopies {
+  /** The digest of each copy, by its source's id. */
+  private readonly saved = new Map<string, string>();
+  private readonly path: string;
+
+  constructor(
+    private readonly api: KubeApi,
+    namespace: string,
+  ) {
+    this.path = `/api/v1/namespaces/${namespace}/configmaps`;
+  }
+
+  async load(): Promise<Source[]> {
+    const sources: Source[] = [];
+    const selectors = { labelSelector: `${LAST_GOOD_LABEL}=${FORMAT}` };
+    await listAll<V1ConfigMap>(this.api, { path: this.path, selectors }, ({ metadata, data }) => {
+      const [namespace, name] = metadata?.annotations?.[SOURCE_ANNOTATION]?.split('/') ?? [];
+      if (name) sources.push(sourceOf({ metadata: { namespace, name }, data }));
+    });
+    for (const { id, digest } of sources) this.saved.set(id, digest);
+    return sources;
+  }
+
+  /** The writes that would bring the copies up to date. */
+  changes(inForce: ReadonlyMap<string, Source>): (() => Promise<void>)[] {
+    const changed = [...inForce.values()].filter(({ id, digest }) => this.saved.get(id) !== digest);
+    const gone = [...this.saved.keys()].filter((id) => !inForce.has(id));
+    return [
+      ...changed.map((source) => () => this.save(source)),
+      ...gone.map((id) => () => this.remove(id)),
+    ];
+  }
+
+  private nameOf(id: string): string {
+    return `tokenweir-last-good-${shortHash(id)}`;
+  }
+
+  private async save({ id, data, digest }: Source): Promise<void> {
+    const name = this.nameOf(id);
+    const labels = { [LAST_GOOD_LABEL]: FORMAT, 'app.kubernetes.io/name': 'tokenweir' };
+    const body = { metadata: { name, labels, annotations: { [SOURCE_ANNOTATION]: id } }, data };
+    const replaced = await this.api
+      .call(`${this.path}/${name}`, { method: 'PUT', body })
+      .catch(ignoreStatus(404));
+    if (!replaced) await this.api.call(this.path, { method: 'POST', body });
+    this.saved.set(id, digest);
+  }
+
+  private async remove(id: string): Promise<void> {
+    await this.api
+      .call(`${this.path}/${this.nameOf(id)}`, { method: 'DELETE' })
+      .catch(ignoreStatus(404));
+    this.saved.delete(id);
+  }
+}

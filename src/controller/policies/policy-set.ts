@@ -1,0 +1,124 @@
+import { formatFault, type Fault } from '../../policy/fault';
+import { checkConfigMap, mergeParts } from '../../policy/load';
+import { policyForNamespace } from '../../policy/namespace-view';
+import type { Policy } from '../../policy/types';
+import { policyVersion } from '../../policy/version';
+import type { NamespacePolicy } from '../feed';
+import type { Source } from './source';
+
+export interface Verdict {
+  /** `stale`: in force, but it names a provider or tier that is gone. */
+  readonly outcome: 'accepted' | 'refused' | 'stale';
+  readonly faults: readonly string[];
+}
+
+interface Settled {
+  readonly policy: Policy;
+  /** The text in force for each ConfigMap: its own, or its last good one. */
+  readonly inForce: Map<string, Source>;
+  readonly verdicts: Map<string, Verdict>;
+}
+
+const verdict = (outcome: Verdict['outcome'], faults: readonly Fault[] = []): Verdict => ({
+  outcome,
+  faults: faults.map(formatFault),
+});
+
+/** The policy that all the ConfigMaps make together. A fault in one affects that one only. */
+export class PolicySet {
+  private readonly checks = new WeakMap<Source, ReturnType<typeof checkConfigMap>>();
+  private readonly views = new Map<string, NamespacePolicy>();
+  private settled: Settled;
+
+  /** `lastGood` is what was in force before this controller started. */
+  constructor(
+    private readonly platformNamespace: string,
+    lastGood: readonly Source[],
+  ) {
+    const inForce = new Map(lastGood.map((source) => [source.id, source]));
+    this.settled = { policy: mergeParts([]).policy, inForce, verdicts: new Map() };
+  }
+
+  /** Every namespace's limits together. */
+  get policy(): Policy {
+    return this.settled.policy;
+  }
+
+  get inForce(): ReadonlyMap<string, Source> {
+    return this.settled.inForce;
+  }
+
+  get verdicts(): ReadonlyMap<string, Verdict> {
+    return this.settled.verdicts;
+  }
+
+  /** Takes all the ConfigMaps that there now are. */
+  update(sources: Iterable<Source>): void {
+    this.settled = this.settle(sources);
+    this.views.clear();
+  }
+
+  forNamespace(namespace: string): NamespacePolicy {
+    let view = this.views.get(namespace);
+    if (!view) {
+      const policy = policyForNamespace(this.policy, namespace);
+      this.views.set(namespace, (view = { version: policyVersion(policy), policy }));
+    }
+    return view;
+  }
+
+  /** What would come of saving a ConfigMap. No team's policy can stand in the way of an edit. */
+  review(edit: Source): { faults: string[]; warnings: string[] } {
+    const { verdicts } = this.settle(new Map(this.inForce).set(edit.id, edit).values());
+    const faults = [...verdicts.get(edit.id)!.faults];
+    const warnings: string[] = [];
+    for (const [id, after] of verdicts) {
+      if (id === edit.id || this.verdicts.get(id)?.outcome !== 'accepted') continue;
+      (id.startsWith(`${this.platformNamespace}/`) ? faults : warnings).push(...after.faults);
+    }
+    return { faults, warnings };
+  }
+
+  private check(source: Source): ReturnType<typeof checkConfigMap> {
+    const platform = source.namespace === this.platformNamespace;
+    const result = this.checks.get(source) ?? checkConfigMap({ ...source, platform });
+    this.checks.set(source, result);
+    return result;
+  }
+
+  private settle(sources: Iterable<Source>): Settled {
+    const before = this.inForce;
+    const inForce = new Map<string, Source>();
+    const verdicts = new Map<string, Verdict>();
+    const refuse = (id: string, faults: readonly Fault[]): void => {
+      if (verdicts.get(id)!.outcome !== 'refused') verdicts.set(id, verdict('refused', faults));
+      const lastGood = before.get(id);
+      const usable = lastGood && lastGood !== inForce.get(id) && this.check(lastGood).part;
+      if (usable) inForce.set(id, lastGood);
+      else inForce.delete(id);
+    };
+
+    for (const given of sources) {
+      const lastGood = before.get(given.id);
+      const source = lastGood?.digest === given.digest ? lastGood : given;
+      inForce.set(source.id, source);
+      verdicts.set(source.id, verdict('accepted'));
+      const { faults } = this.check(source);
+      if (faults) refuse(source.id, faults);
+    }
+    // A last good text that steps in may clash with another's edit in turn.
+    for (;;) {
+      const chosen = [...inForce.values()];
+      const { policy, rejected, stale } = mergeParts(
+        chosen.map((source) => this.check(source).part!),
+        new Set(chosen.filter((source) => source === before.get(source.id)).map(({ id }) => id)),
+      );
+      for (const [id, faults] of rejected) refuse(id, faults);
+      if (rejected.size > 0) continue;
+      for (const [id, faults] of stale) {
+        if (verdicts.get(id)!.outcome === 'accepted') verdicts.set(id, verdict('stale', faults));
+      }
+      return { policy, inForce, verdicts };
+    }
+  }
+}

@@ -1,0 +1,83 @@
+import type { V1ConfigMap, V1Pod } from '@kubernetes/client-node';
+import express, { type ErrorRequestHandler, type Express, type RequestHandler } from 'express';
+import { FEED_PATH } from '../policy/feed';
+import type { Log } from '../telemetry/log';
+import {
+  admitConfigMap,
+  admitPod,
+  type AdmissionRequest,
+  type AdmissionResponse,
+  type Injector,
+} from './admission';
+import type { Feed } from './feed';
+
+export interface ServerParts extends Injector {
+  readonly feed: Feed;
+  readonly namespaceOfToken: (token: string) => Promise<string | undefined>;
+  readonly log: Log;
+}
+
+/** A review holds an object twice, and the API server takes objects of up to 3 MB. */
+const LARGEST_REVIEW = '7mb';
+/** Sidecars past this many unanswered token checks are told to come back. */
+const MOST_WAITING = 500;
+
+function webhook<T>(
+  admit: (request: AdmissionRequest<T>) => Promise<AdmissionResponse>,
+): RequestHandler[] {
+  const answer: RequestHandler = async (request, response) => {
+    const review = request.body?.request as AdmissionRequest<T> | undefined;
+    if (!review?.object || !/^[a-z0-9-]{1,63}$/.test(review.namespace ?? '')) {
+      response.status(400).type('text').send('Expected an AdmissionReview.');
+      return;
+    }
+    response.json({
+      apiVersion: 'admission.k8s.io/v1',
+      kind: 'AdmissionReview',
+      response: { uid: review.uid, ...(await admit(review)) },
+    });
+  };
+  return [express.json({ limit: LARGEST_REVIEW }), answer];
+}
+
+function feedRoute({ feed, namespaceOfToken }: ServerParts): RequestHandler {
+  let waiting = 0;
+  return async (request, response) => {
+    if (waiting >= MOST_WAITING) {
+      response.status(503).type('text').send('Too many sidecars are connecting at once.');
+      return;
+    }
+    const token = /^Bearer (\S+)$/.exec(request.headers.authorization ?? '')?.[1];
+    waiting++;
+    const namespace = await Promise.resolve(token && namespaceOfToken(token)).finally(
+      () => waiting--,
+    );
+    if (namespace) feed.subscribe(namespace, response);
+    else response.status(401).type('text').send("The feed needs a sidecar's token.");
+  };
+}
+
+/** What the controller serves over TLS: both webhooks and the policy feed. */
+export function controllerApp(parts: ServerParts): Express {
+  const onError: ErrorRequestHandler = (error, request, response, _next) => {
+    const status = error.expose ? error.status : 500;
+    if (status === 500)
+      parts.log.warn({ path: request.path, cause: error.message }, 'A call failed.');
+    response
+      .status(status)
+      .type('text')
+      .send(error.expose ? error.message : "It failed; see the controller's log.");
+  };
+  return express()
+    .disable('x-powered-by')
+    .post(
+      '/inject',
+      webhook<V1Pod>((review) => admitPod(review, parts)),
+    )
+    .post(
+      '/validate',
+      webhook<V1ConfigMap>((review) => admitConfigMap(review, parts.policies)),
+    )
+    .get(FEED_PATH, feedRoute(parts))
+    .use(onError);
+}
