@@ -1,0 +1,36 @@
+{{- if .Values.networkPolicy.enabled -}}
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  {{- include "tokenweir.metadata" (list . "controller") | nindent 2 }}
+spec:
+  podSelector:
+    matchLabels:
+      {{- include "tokenweir.selector" (list . "controller") | nindent 6 }}
+  policyTypes: [Ingress]
+  ingress:
+    # From anywhere: no selector can name the API server.
+    - ports: [{ port: {{ .Values.controller.port }} }, { port: 7421 }]
+{{- if .Values.redis.enabled }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  {{- include "tokenweir.metadata" (list . "redis") | nindent 2 }}
+spec:
+  podSelector:
+    matchLabels:
+      {{- include "tokenweir.selector" (list . "redis") | nindent 6 }}
+  policyTypes: [Ingress]
+  ingress:
+    - ports: [{ port: 6379 }]
+      from:
+        - namespaceSelector: {}
+          podSelector:
+            matchLabels: { tokenweir.dev/injected: 'true' }
+        - podSelector:
+            matchLabels:
+              app.kubernetes.io/name: tokenweir
+              app.kubernetes.io/instance: {{ .Release.Name }}
+{{- end }}
+{{- end }}

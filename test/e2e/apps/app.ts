@@ -1,0 +1,83 @@
+// An application that knows nothing of tokenweir.
+//   app.js serve          makes a call for each request to port 8080
+//   app.js once MODEL     makes one call and exits
+//   app.js steady MODEL   calls ten times a second, and reports each outcome to $REPORT_URL
+import { createServer } from 'node:http';
+import { json } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
+import OpenAI from 'openai';
+
+const openai = new OpenAI({ apiKey: 'sk-app', maxRetries: 0 });
+const messages = [{ role: 'user' as const, content: 'Hello' }];
+
+const calls = {
+  async chat(model) {
+    const reply = await openai.chat.completions.create({ model, messages, max_tokens: 20 });
+    return reply.choices[0].message.content;
+  },
+  async stream(model) {
+    let text = '';
+    for await (const chunk of await openai.chat.completions.create({
+      model,
+      messages,
+      stream: true,
+    })) {
+      text += chunk.choices[0]?.delta.content ?? '';
+    }
+    return text;
+  },
+  async bedrock(modelId) {
+    const { BedrockRuntimeClient, ConverseCommand } =
+      await import('@aws-sdk/client-bedrock-runtime');
+    const credentials = { accessKeyId: 'AKIDEXAMPLE', secretAccessKey: 'secret' };
+    const client = new BedrockRuntimeClient({ region: 'us-east-1', credentials, maxAttempts: 1 });
+    const reply = await client.send(
+      new ConverseCommand({ modelId, messages: [{ role: 'user', content: [{ text: 'Hello' }] }] }),
+    );
+    return reply.output.message.content[0].text;
+  },
+  websocket: (model) =>
+    new Promise((resolve, reject) => {
+      const socket = new WebSocket(`wss://api.openai.com/v1/realtime?model=${model}`);
+      socket.onopen = () => socket.send('Hello');
+      socket.onmessage = ({ data }) => resolve((socket.close(), data));
+      socket.onerror = () => reject(new Error('The WebSocket was refused.'));
+    }),
+};
+
+const attempt = (kind, model) =>
+  calls[kind](model).then(
+    (text) => ({ text }),
+    (error) => ({
+      error: error.constructor.name,
+      message: `${error.message} ${error.cause ?? ''}`,
+    }),
+  );
+
+const report = (outcome) =>
+  fetch(process.env.REPORT_URL, { method: 'POST', body: JSON.stringify(outcome) });
+
+let stopping = false;
+const modes = {
+  serve() {
+    const server = createServer(async (request, response) => {
+      const { kind = 'chat', model } = (await json(request)) as any;
+      response.setHeader('connection', 'close');
+      response.end(JSON.stringify(await attempt(kind, model)));
+    }).listen(8080);
+    process.on('SIGTERM', () => server.close(() => process.exit()));
+  },
+  async once(model) {
+    console.log(await calls.chat(model));
+  },
+  async steady(model) {
+    process.on('SIGTERM', () => (stopping = true));
+    while (!stopping) {
+      const started = Date.now();
+      const outcome = await attempt(Math.random() < 0.5 ? 'chat' : 'stream', model);
+      await report({ ...outcome, model, at: started, ms: Date.now() - started });
+      await sleep(Math.max(0, started + 100 - Date.now()));
+    }
+  },
+};
+modes[process.argv[2]](process.argv[3]);

@@ -1,0 +1,37 @@
+#!/usr/bin/env bash
+# Builds the product's image and the test clients' images into the running cluster.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/../.."
+cluster=test/e2e/cluster.sh
+work=${CLUSTER_DIR:-/var/tmp/e2e-cluster}/clients
+
+conda() { micromamba create -q -y --override-channels -c conda-forge -p "$@" >/dev/null; }
+
+product() { $cluster build tokenweir:e2e . --quiet; }
+
+apps() {
+  node test/e2e/apps/bundle.mjs "$work/apps"
+  $cluster build e2e-apps:e2e "$work/apps" --quiet -f test/e2e/apps/Dockerfile
+}
+
+runtimes() {
+  local sources=test/e2e/runtimes root=$work/runtimes tools=$work/compilers
+  if [[ ! -f $work/installed ]]; then
+    rm -rf "$root" "$tools"
+    conda "$tools" go-nocgo openjdk=21
+    conda "$root/python" --relocate-prefix /opt/python --always-copy \
+      python=3.13 requests httpx aiohttp grpcio curl
+    rm -rf "$root"/python/{conda-meta,include,share/doc,share/man}
+    "$tools/lib/jvm/bin/jlink" --add-modules java.net.http,jdk.crypto.ec --output "$root/java"
+    touch "$work/installed"
+  fi
+  mkdir -p "$root/clients"
+  cp $sources/client.py "$root/clients"
+  "$tools/lib/jvm/bin/javac" -d "$root/clients" $sources/Client.java
+  CGO_ENABLED=0 GOCACHE=$work/go-cache GOTOOLCHAIN=local \
+    "$tools/bin/go" build -o "$root/clients/client-go" $sources/client.go
+  $cluster build e2e-runtimes:e2e "$root" --quiet -f $sources/Dockerfile
+}
+
+(($#)) || set -- product apps runtimes
+for image; do "$image"; done
