@@ -1,8 +1,9 @@
 import { Command, CommanderError } from 'commander';
 import { version } from '../../package.json';
+import { controllerCommand } from './controller';
 
 // Each command declares its flags up front, and imports its work only when it runs.
-const commands: Command[] = [];
+const commands: Command[] = [controllerCommand()];
 
 const program = new Command('tokenweir')
   .description("Keeps a cluster's AI calls within limits on requests, tokens and dollars.")
