@@ -1,0 +1,186 @@
+import { printable, quote } from './fault';
+import { conditionsOf, MatchIndex } from './match-index';
+import { hasEnded, LimitMatcher } from './matcher';
+import { suggest } from './nearest';
+import { PriceList } from './prices/price-list';
+import { type CallShape, exclusion, Router, shapeMismatch, type Target } from './routes';
+import { findTier } from './tiers';
+import type { Allowance, CallFacts, Limit, Match, Policy, Price, Route } from './types';
+import { ATTRIBUTES, ENDPOINTS } from './vocabulary';
+import { allowanceWords, globWords, indented, matchWords, momentWords, priceWords } from './words';
+
+/** A limit, route or target that a call does not get. */
+export interface Passed {
+  readonly name: string;
+  readonly why: string;
+}
+
+/** What a call meets at one place that may serve it. */
+export interface TargetExplanation extends Target {
+  readonly price: Price;
+  readonly priceFrom: 'policy' | 'built-in' | 'unknownModelPrice';
+  readonly limits: readonly (Pick<Limit, 'name' | 'source' | 'mode'> & {
+    readonly bucket: string;
+    readonly allowance: Allowance;
+    /** The match of the override that gave the allowance, if one did. */
+    readonly override?: Match;
+  })[];
+  readonly otherLimits: readonly Passed[];
+}
+
+export interface Explanation {
+  readonly facts: CallFacts;
+  /** Set where the call is refused before any limit is asked. */
+  readonly refusal?: string;
+  readonly route?: string;
+  readonly otherRoutes: readonly Passed[];
+  /** In the order in which they are tried; without a route, only what was called. */
+  readonly targets: readonly TargetExplanation[];
+  readonly otherTargets: readonly Passed[];
+}
+
+/** The first attribute of `match` that does not hold, in words. */
+function mismatch(match: Match, facts: CallFacts): string | undefined {
+  const failed = ATTRIBUTES.find(
+    (key) => new MatchIndex([conditionsOf({ [key]: match[key] })]).find(facts).length === 0,
+  );
+  return failed && `the ${failed} is ${facts[failed]}, not ${globWords(match[failed]!)}`;
+}
+
+function whyNotLimit(limit: Limit, facts: CallFacts, nowMs: number): string {
+  if (limit.namespace && limit.namespace !== facts.namespace.toLowerCase()) {
+    return `it is for the namespace ${limit.namespace} alone`;
+  }
+  if (hasEnded(limit, nowMs)) return `it ended ${momentWords(limit.until!)}`;
+  return mismatch(limit.match, facts) ?? `it excepts calls where ${matchWords(limit.except!)}`;
+}
+
+function whyNotTarget(
+  route: Route,
+  target: Target,
+  facts: CallFacts,
+  policy: Policy,
+  router: Router,
+): string | undefined {
+  if (target.provider !== facts.provider && policy.providers[target.provider]!.keys.length === 0) {
+    return 'it is another provider, and has no keys';
+  }
+  return exclusion(route, router.rate(target.provider, target.model));
+}
+
+function requireKnown(what: string, name: string, known: readonly string[]): string {
+  const found = known.find((each) => each.toLowerCase() === name.toLowerCase());
+  if (found) return found;
+  throw new Error(printable(`unknown ${what} ${quote(name)}${suggest(name, known)}`));
+}
+
+/** What a policy does with one call. Throws if it names an unknown provider, endpoint or tier. */
+export function explain(
+  policy: Policy,
+  asked: CallFacts,
+  call: CallShape,
+  nowMs: number,
+): Explanation {
+  const facts = {
+    ...asked,
+    provider: requireKnown('provider', asked.provider, Object.keys(policy.providers)),
+    endpoint: requireKnown('endpoint', asked.endpoint, ENDPOINTS),
+    tier: requireKnown('tier', asked.tier, Object.keys(policy.tiers)),
+  };
+  const prices = new PriceList(policy, () => nowMs);
+  const router = new Router(policy, prices);
+  const matcher = new LimitMatcher(policy);
+
+  const explainTarget = ({ provider, model }: Target): TargetExplanation => {
+    const there = { ...facts, provider, model };
+    const applied = matcher.match(there, nowMs);
+    const matched = new Set(applied.map(({ limit }) => limit));
+    const price = prices.find(provider, model);
+    const knownFrom = prices.stated(provider, model) ? 'policy' : 'built-in';
+    return {
+      provider,
+      model,
+      price: price ?? policy.unknownModelPrice,
+      priceFrom: price ? knownFrom : 'unknownModelPrice',
+      limits: applied.map(({ limit: { name, source, mode, overrides }, bucket, allowance }) => {
+        const override = overrides.find((each) => each.allowance === allowance)?.match;
+        return { name, source, mode, bucket, allowance, override };
+      }),
+      otherLimits: policy.limits
+        .filter((limit) => !matched.has(limit))
+        .map((limit) => ({ name: limit.name, why: whyNotLimit(limit, there, nowMs) })),
+    };
+  };
+
+  const route = router.find(facts, call);
+  const targets =
+    route &&
+    router
+      .targets(route, facts.model, () => 0)
+      .filter((target) => !whyNotTarget(route, target, facts, policy, router));
+  return {
+    facts,
+    refusal:
+      findTier(policy, facts.tier, facts.namespace) === 'forbidden'
+        ? `the tier ${facts.tier} is not granted to the namespace ${facts.namespace}`
+        : undefined,
+    route: route?.name,
+    otherRoutes: policy.routes
+      .filter((each) => each !== route)
+      .map((each) => ({
+        name: each.name,
+        why: mismatch(each.match, facts) ?? shapeMismatch(each, call) ?? 'an earlier route matches',
+      })),
+    targets: (targets ?? [facts]).map(explainTarget),
+    otherTargets: (route?.to ?? []).flatMap(({ provider, model = facts.model }) => {
+      const why = whyNotTarget(route!, { provider, model }, facts, policy, router);
+      return why ? { name: `${provider}/${model}`, why } : [];
+    }),
+  };
+}
+
+const PRICE_SOURCES = {
+  policy: 'from the policy',
+  'built-in': 'from the built-in list',
+  unknownModelPrice: 'unknownModelPrice, since its own is not known',
+};
+
+const passedLines = (title: string, passed: readonly Passed[]): string[] =>
+  passed.length > 0 ? [title, ...indented(passed.map(({ name, why }) => `${name}: ${why}`))] : [];
+
+function targetLines(target: TargetExplanation): string[] {
+  const limits = target.limits.map(({ name, bucket, allowance, override, mode }) => {
+    const where = override && matchWords(override);
+    const remarks = [
+      bucket && `bucket ${bucket}`,
+      override && (where ? `the override where ${where}` : 'an override for all'),
+      mode === 'observe' && 'only observed',
+    ].filter(Boolean);
+    return `${name}: ${allowanceWords(allowance)}${remarks.length > 0 ? ` [${remarks.join('; ')}]` : ''}`;
+  });
+  return [
+    '',
+    `At ${target.provider}/${target.model}`,
+    ...indented([
+      `Price: ${priceWords(target.price)} (${PRICE_SOURCES[target.priceFrom]})`,
+      limits.length > 0 ? 'Limits that apply' : 'No limit applies',
+      ...indented(limits),
+      ...passedLines('Limits that do not', target.otherLimits),
+    ]),
+  ];
+}
+
+export function explanationWords(explanation: Explanation): string {
+  const { facts, refusal, route, targets } = explanation;
+  const tried = targets.map(({ provider, model }) => `${provider}/${model}`).join(', then ');
+  return [
+    `Call: ${ATTRIBUTES.map((key) => `${key} ${facts[key]}`).join(', ')}`,
+    ...(refusal ? [`Refused with 403: ${refusal}. If it were:`] : []),
+    route ? `Route: ${route}, to ${tried || 'no target at all'}` : 'Route: none',
+    ...indented(passedLines('Targets left out', explanation.otherTargets)),
+    ...indented(passedLines('Routes that do not apply', explanation.otherRoutes)),
+    ...targets.flatMap(targetLines),
+  ]
+    .map(printable)
+    .join('\n');
+}

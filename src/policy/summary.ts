@@ -1,0 +1,149 @@
+import { printable } from './fault';
+import { compileGlobs, hasWildcard } from './glob';
+import { hasEnded } from './matcher';
+import { cachedSpellings, withPlainGlobs } from './model-names';
+import { PriceList } from './prices/price-list';
+import { canIntercept } from './providers';
+import { lastingExclusion, targetName } from './route-check';
+import { Router, type Target } from './routes';
+import type { Limit, Match, Policy, Route, RouteTarget } from './types';
+import { NANODOLLARS_PER_DOLLAR } from './usage';
+import { allowanceWords, amountWords, counted, indented, limitCallWords } from './words';
+import { matchWords, momentWords, periodWords, routeCallWords } from './words';
+
+const MODELS_SHOWN = 3;
+const WELL_KNOWN: readonly Target[] = [
+  { provider: 'openai', model: 'gpt-4.1' },
+  { provider: 'anthropic', model: 'claude-sonnet-4-5' },
+  { provider: 'gemini', model: 'gemini-2.5-flash' },
+  { provider: 'openai', model: 'gpt-4o-mini' },
+  { provider: 'anthropic', model: 'claude-haiku-4-5' },
+  { provider: 'gemini', model: 'gemini-2.5-pro' },
+  { provider: 'deepseek', model: 'deepseek-chat' },
+];
+const ORDERS = {
+  listed: 'in this order',
+  value: 'the lowest price for its quality first',
+  balanced: 'balanced by weight and calls in flight',
+};
+
+const roughly = new Intl.NumberFormat('en-US', { maximumSignificantDigits: 3 });
+
+const untilWords = (rule: { readonly until?: number }, nowMs: number): string =>
+  rule.until === undefined
+    ? ''
+    : `${hasEnded(rule, nowMs) ? 'ended' : 'until'} ${momentWords(rule.until)}`;
+
+/** A few priced models that `match` covers: the policy's own, those that it names, or well-known ones. */
+function sampleModels(match: Match, policy: Policy, prices: PriceList): Target[] {
+  const providers = Object.values(policy.providers).filter(({ name }) =>
+    compileGlobs(match.provider ?? ['*'])(name),
+  );
+  const atFirst = (model: string): Target => ({ provider: providers[0]?.name ?? '', model });
+  const candidates = [
+    ...policy.models.map(({ glob }) => atFirst(glob)),
+    ...providers.flatMap(({ name, models }) =>
+      models.map(({ glob }) => ({ provider: name, model: glob })),
+    ),
+    ...(match.model ?? []).map((glob) => atFirst(glob.replace(/\*$/, ''))),
+    ...WELL_KNOWN.filter(({ provider }) => providers.some(({ name }) => name === provider)),
+  ];
+  const covers = compileGlobs(withPlainGlobs(match.model ?? ['*']));
+  const samples = new Map<string, Target>();
+  for (const { provider, model } of candidates) {
+    if (samples.size === MODELS_SHOWN) break;
+    if (hasWildcard(model) || samples.has(model) || !cachedSpellings(model).some(covers)) continue;
+    if (prices.find(provider, model)?.output) samples.set(model, { provider, model });
+  }
+  return [...samples.values()];
+}
+
+function purchaseLines(limit: Limit, policy: Policy, prices: PriceList): string[] {
+  const { rates, budgets } = limit.allowance;
+  const rate = rates.find(({ unit }) => unit === 'cost');
+  const budget = budgets.find(({ unit }) => unit === 'cost');
+  const amount = (rate ?? budget)?.amount;
+  if (!amount) return [];
+  const period = rate ? periodWords(rate.periodMs) : `per ${budget!.period}`;
+  const tokensAt = (price: number): string =>
+    price === 0 ? 'any' : roughly.format(((amount / NANODOLLARS_PER_DOLLAR) * 1e6) / price);
+  const offers = [
+    ...sampleModels(limit.match, policy, prices).map(
+      ({ provider, model }) => [model, prices.find(provider, model)!] as const,
+    ),
+    ['a model with no known price', policy.unknownModelPrice] as const,
+  ].map(
+    ([name, { input, output }]) =>
+      `${tokensAt(output)} output or ${tokensAt(input)} input tokens of ${name}`,
+  );
+  return [`${amountWords('cost', amount)} ${period} buys about`, ...indented(offers)];
+}
+
+function limitLines(limit: Limit, policy: Policy, prices: PriceList, nowMs: number): string[] {
+  const overrides = limit.overrides.map((override) => {
+    const where = matchWords(override.match);
+    const when = [where && `where ${where}`, untilWords(override, nowMs)].filter(Boolean);
+    return `${when.join(', ')}: ${allowanceWords(override.allowance)}`;
+  });
+  const remarks = [
+    limit.mode === 'observe' && 'only observed: it counts, and refuses nothing',
+    untilWords(limit, nowMs),
+    limit.adaptive && 'the burst adapts to the share of calls refused',
+    !limit.countCached && 'cached input does not count',
+    limit.hold === 'expected' && 'a call in flight holds its estimate, not its worst case',
+    limit.whenRedisDown !== 'share' && `while Redis is down: ${limit.whenRedisDown} every call`,
+  ].filter((remark): remark is string => Boolean(remark));
+  return [
+    `${limit.name}: ${limitCallWords(limit)}`,
+    ...indented([
+      allowanceWords(limit.allowance),
+      ...overrides,
+      ...remarks,
+      ...purchaseLines(limit, policy, prices),
+    ]),
+  ];
+}
+
+function routeLines(route: Route, policy: Policy, router: Router): string[] {
+  const targetLine = (target: RouteTarget): string => {
+    const leftOut = lastingExclusion(route, target, router);
+    const isOnlyCaller = route.match.provider?.every((glob) => glob === target.provider);
+    const lacksKeys = !isOnlyCaller && policy.providers[target.provider]!.keys.length === 0;
+    return [
+      targetName(target),
+      route.order === 'balanced' && `weight ${target.weight}`,
+      leftOut && `never used: ${leftOut}`,
+      lacksKeys && `only for calls made to ${target.provider}, since it has no keys`,
+    ]
+      .filter(Boolean)
+      .join(', ');
+  };
+  const nextOn = route.nextOn.length > 0 ? `the next on ${route.nextOn.join(' or ')}` : 'one only';
+  return [
+    `${route.name}: ${routeCallWords(route)}`,
+    ...indented([
+      `go to (${ORDERS[route.order]}; ${nextOn})`,
+      ...indented(route.to.map(targetLine)),
+    ]),
+  ];
+}
+
+/** A checked policy in plain words. */
+export function summarize(policy: Policy, notes: readonly string[], nowMs: number): string {
+  const prices = new PriceList(policy);
+  const router = new Router(policy, prices);
+  const { limits, routes } = policy;
+  const uncaught = Object.values(policy.providers)
+    .filter((provider) => !canIntercept(provider))
+    .map(
+      ({ name, url }) =>
+        `${name} (${url}) needs base-url mode: interception catches only https host names on port 443`,
+    );
+  const sections = Object.entries({
+    Limits: limits.flatMap((limit) => limitLines(limit, policy, prices, nowMs)),
+    Routes: routes.flatMap((route) => routeLines(route, policy, router)),
+    Notes: [...uncaught, ...notes],
+  }).flatMap(([title, lines]) => (lines.length > 0 ? ['', title, ...indented(lines)] : []));
+  const verdict = `The policy is valid: ${counted(limits.length, 'limit')}, ${counted(routes.length, 'route')}.`;
+  return [verdict, ...sections].map(printable).join('\n');
+}
