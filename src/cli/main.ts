@@ -1,9 +1,11 @@
 import { Command, CommanderError } from 'commander';
 import { version } from '../../package.json';
+import { checkCommand } from './check';
 import { controllerCommand } from './controller';
+import { explainCommand } from './explain';
 
 // Each command declares its flags up front, and imports its work only when it runs.
-const commands: Command[] = [controllerCommand()];
+const commands: Command[] = [controllerCommand(), checkCommand(), explainCommand()];
 
 const program = new Command('tokenweir')
   .description("Keeps a cluster's AI calls within limits on requests, tokens and dollars.")
