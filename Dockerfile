@@ -8,7 +8,7 @@ RUN npm ci --ignore-scripts --no-audit --no-fund && npm cache clean --force
 COPY tsconfig.json ./
 COPY scripts scripts
 COPY src src
-RUN npm run build
+RUN npm run build && chmod 755 dist/tokenweir.js
 
 FROM ${BASE} AS dependencies
 WORKDIR /app

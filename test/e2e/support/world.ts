@@ -64,7 +64,8 @@ export const webhookAnswers = () => eventually(() => dryRun(pod('default', 'prob
 export async function installChart(...values: string[]) {
   await helm(
     `upgrade --install tokenweir charts/tokenweir -n tokenweir --create-namespace --wait ${IMAGE_VALUES}`,
-    ...['--set-file', `extraCa=${CA_FILE}`, '--set', 'controller.certificateLifetime=20s'],
+    `--set-file=extraCa=${CA_FILE}`,
+    '--set=controller.certificateLifetime=20s',
     ...values.flatMap((value) => ['--set', value]),
   );
   await webhookAnswers();
