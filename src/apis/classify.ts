@@ -16,8 +16,9 @@ const APIS: readonly (readonly [RegExp, string, ApiName, Dialect])[] = [
   [/\/mistralai\/models\/[^/]+:(stream)?rawPredict$/i, 'chat/completions', 'chat', 'gemini'],
   [/\/converse(-stream)?$/i, 'converse', 'converse', 'bedrock'],
   [/\/invoke(-with-response-stream)?$(?<=\/model\/.+)/i, 'invoke', 'invoke', 'bedrock'],
-  [/\/images\/(generations|edits|variations)$/i, 'images', 'media', 'openai'],
-  [/\/audio\/(speech|transcriptions|translations)$/i, 'audio', 'media', 'openai'],
+  [/\/images\/(generations|edits|variations)$/i, 'images', 'images', 'openai'],
+  [/\/audio\/speech$/i, 'audio', 'speech', 'openai'],
+  [/\/audio\/(transcriptions|translations)$/i, 'audio', 'transcription', 'openai'],
 ];
 
 const UNBILLED =
@@ -40,14 +41,14 @@ export function classify(
   const rawPath = withoutQuery(url);
   const writes = !READS.has(method) || overridesMethod(url, headers);
   const cached = writes ? knownPaths.get(rawPath) : undefined;
-  if (cached) return cached;
+  if (cached) return unlessUpload(cached, headers);
 
   const path = normalizePath(rawPath);
   const known = knownApi(path);
   if (known && writes) {
     if (knownPaths.size >= MAX_CACHED_PATHS) knownPaths.clear();
     if (url.length <= MAX_CACHED_URL_LENGTH) knownPaths.set(rawPath, known);
-    return known;
+    return unlessUpload(known, headers);
   }
 
   const dialect = known?.dialect ?? guessDialect(path, provider, headers);
@@ -60,6 +61,13 @@ export function classify(
   // Servers disagree on where a path with `;` ends, so such a path is never taken to be free.
   const free = !writes || (UNBILLED.test(path) && !rawPath.includes(';'));
   return { endpoint, dialect, handling: free ? 'free' : 'counted', apiPath: rawPath };
+}
+
+/** Images and audio may come as a form, which is passed on unread. */
+function unlessUpload(operation: Operation, headers: HeaderMap): Operation {
+  const takesForms = operation.endpoint === 'images' || operation.endpoint === 'audio';
+  const isUpload = takesForms && !/^application\/json/i.test(header(headers, 'content-type') ?? '');
+  return isUpload ? { ...operation, handling: 'counted' } : operation;
 }
 
 /** Google's servers take a GET that says it is a POST. */
@@ -75,8 +83,8 @@ function knownApi(path: string): Operation | undefined {
       model === undefined || /^\/(?!converse|invoke)/i.test(after!)
         ? suffix.toLowerCase()
         : `/${dialect === 'bedrock' ? 'model' : 'models'}/${encodeModel(model)}${after}`;
-    const handling = api === 'media' ? 'counted' : 'metered';
-    return { endpoint, dialect, handling, model, apiPath, api, streams: STREAMS.test(path) };
+    const streams = STREAMS.test(path);
+    return { endpoint, dialect, handling: 'metered', model, apiPath, api, streams };
   }
   return undefined;
 }

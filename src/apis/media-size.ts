@@ -3,6 +3,8 @@ export const IMAGE_TOKENS = 1200;
 const PDF_BYTES_PER_TOKEN = 40;
 const RECORDING_BYTES_PER_TOKEN = 600;
 const TEXT_BYTES_PER_TOKEN = 4;
+/** Anything shorter is more likely an id or a hash. */
+const MIN_FILE_LENGTH = 512;
 const MAX_FILE_TOKENS = 200_000;
 
 const BASE64 = /^(?:data:[^,]{0,100};base64,)?((?:[\w+/=-]|\\[/nr]){64})/;
@@ -18,6 +20,7 @@ export function mediaTokens(head: string, length: number, isImage: boolean): num
   if (base64 === undefined) return undefined;
   const start = Buffer.from(base64, 'base64').toString('latin1');
   if (isImage || head.startsWith('data:image') || IMAGE.test(start)) return IMAGE_TOKENS;
+  if (length < MIN_FILE_LENGTH) return undefined;
   const bytesPerToken = start.startsWith('%PDF')
     ? PDF_BYTES_PER_TOKEN
     : PLAIN_TEXT.test(start) && start.includes(' ')

@@ -72,7 +72,7 @@ export const createMeter = (operation: Operation, headers: HeaderMap): Meter =>
 export function mayCarryUsage(operation: Operation, headers: HeaderMap): boolean {
   if (operation.handling === 'metered') return true;
   return (
-    operation.api === 'media' && /json|event-stream/i.test(header(headers, 'content-type') ?? '')
+    operation.api !== undefined && /json|event-stream/i.test(header(headers, 'content-type') ?? '')
   );
 }
 
@@ -83,8 +83,6 @@ export interface EventMeter {
 
 const SESSION_EVENT = compileShape<Tally>({
   response: { usage: USAGE },
-  // Transcription of the caller's audio is billed apart from responses.
-  usage: USAGE,
   usageMetadata: gemini.reply.usageMetadata!,
 });
 

@@ -24,7 +24,7 @@ export function normalizePath(rawPath: string): string {
 /** Each splits a path into what is before the model, the model, and what is after it. */
 const MODEL_IN_PATH = [
   /^(.*\/(?:models|tunedModels|endpoints)\/)([^/]+)(:[a-z]+)$/i,
-  /^(.*?\/model\/)(.+)(\/(?:converse|invoke)[a-z-]*)$/i,
+  /^(?=.*\/(?:converse|invoke)[a-z-]*$)(.*?\/model\/)(.+)(\/[a-z-]+)$/is,
   /^(.*\/(?:deployments|engines)\/)([^/]+)(\/.+)$/i,
 ];
 

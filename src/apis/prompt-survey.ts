@@ -10,16 +10,28 @@ const withRole = (role: Role, keys: string): [string, Role][] =>
 /** What a key says about its value, in any of the APIs. */
 const ROLES = new Map([
   ...withRole('label', 'type mimeType mime_type media_type format detail status ttl model'),
+  ...withRole('label', 'id call_id tool_call_id tool_use_id toolUseId responseModalities'),
+  ...withRole('label', 'responseMimeType thinkingLevel effort verbosity taskType task_type'),
   ...withRole('role', 'role'),
   ...withRole('prose', 'text content prompt input system instructions inputText arguments'),
   ...withRole('link', 'url image_url file_url document_url uri'),
   ...withRole('file', 'file_id fileUri file_uri'),
-  ...withRole('stored', 'previous_response_id conversation cachedContent cached_content'),
-  ...withRole('stored', 'container vector_store_ids'),
+  ...withRole('stored', 'vector_store_ids'),
   ...withRole('sealed', 'signature thoughtSignature thought_signature encrypted_content'),
   ...withRole('schema', 'parameters input_schema inputSchema schema parametersJsonSchema'),
   ...withRole('schema', 'parameters_json_schema responseSchema responseJsonSchema'),
 ]);
+
+/** Top-level fields that hold the id of something stored, bare or as their `id`. */
+const STORED = new Set([
+  'previous_response_id',
+  'conversation',
+  'cachedContent',
+  'cached_content',
+  'container',
+]);
+/** Where even a `data:` URL is read as text. */
+const ALWAYS_TEXT = new Set(['text', 'content']);
 
 const MESSAGE_TOKENS = 4;
 /** Encrypted reasoning is input again once the provider has opened it. */
@@ -42,7 +54,8 @@ export class PromptSurvey {
   add(key: string, outer: string): void {
     const { cursor } = this;
     const code = cursor.peek();
-    const role = ROLES.get(key === 'id' && ROLES.get(outer) === 'stored' ? outer : key);
+    const isStored = outer === '' ? STORED.has(key) : key === 'id' && STORED.has(outer);
+    const role = isStored ? 'stored' : ROLES.get(key);
     if (role === 'schema') this.addSchema();
     else if (code === OPEN_OBJECT) cursor.each((inner) => this.add(inner, key));
     else if (code === OPEN_ARRAY) cursor.each(() => this.add(key, outer));
@@ -72,8 +85,11 @@ export class PromptSurvey {
   private addString(span: Span, role: Role | undefined, key: string, outer: string): void {
     const start = span.start + 1;
     const length = span.end - 1 - start;
-    if (role === 'label') return;
-    if (role === 'role') this.textTokens += MESSAGE_TOKENS;
+    if (role === 'label') {
+      // An item of an earlier response, which only the provider has.
+      if (this.cursor.text.startsWith('item_reference"', start))
+        this.storedState ??= 'item_reference';
+    } else if (role === 'role') this.textTokens += MESSAGE_TOKENS;
     else if (role === 'sealed') this.mediaTokens += length / SEALED_BYTES_PER_TOKEN;
     else if (role === 'file' || role === 'stored') {
       if (role === 'file') this.mediaTokens += IMAGE_TOKENS;
@@ -82,7 +98,9 @@ export class PromptSurvey {
         if (!this.storedState || outer === '') this.storedState = this.cursor.parse(span) as string;
       }
     } else {
-      const media = role === 'prose' ? undefined : this.media(start, length, key, outer);
+      const isText =
+        role === 'prose' && (ALWAYS_TEXT.has(key) || !this.cursor.text.startsWith('data:', start));
+      const media = isText ? undefined : this.media(start, length, key, outer);
       if (media !== undefined) this.mediaTokens += media;
       else if (role === 'link' && /_url|source|s3Location/.test(key + outer)) {
         this.mediaTokens += IMAGE_TOKENS;

@@ -39,6 +39,8 @@ export class JsonPicker<T> {
   /** The start of a key or a kept value that began in an earlier chunk. */
   private held = '';
   private overflowed = false;
+  private lastJson = '';
+  private lastString: string | undefined;
 
   constructor(
     private readonly root: Place<T>,
@@ -166,13 +168,29 @@ export class JsonPicker<T> {
 
   private endValue(bytes: Buffer, start: number, end: number): void {
     const whole = this.held === '' && !this.overflowed && end - start <= MAX_VALUE_BYTES;
-    const json = whole
-      ? bytes.toString('utf8', start, end)
-      : this.release(bytes, start, end, MAX_VALUE_BYTES).toString();
-    const value = parseOrUndefined(json);
+    const value = whole
+      ? this.parse(bytes, start, end)
+      : parseOrUndefined(this.release(bytes, start, end, MAX_VALUE_BYTES).toString());
     const { leaf } = this.keeping!;
     this.keeping = undefined;
     if (value !== undefined) leaf!.onValue!(this.target, value);
+  }
+
+  /** Every event of a stream names the model again, so the last string is remembered. */
+  private parse(bytes: Buffer, start: number, end: number): unknown {
+    const { lastJson } = this;
+    if (lastJson.length === end - start) {
+      let i = 0;
+      while (i < lastJson.length && lastJson.charCodeAt(i) === bytes[start + i]) i++;
+      if (i === lastJson.length) return this.lastString;
+    }
+    const json = bytes.toString('utf8', start, end);
+    const value = parseOrUndefined(json);
+    if (typeof value === 'string') {
+      this.lastJson = json;
+      this.lastString = value;
+    }
+    return value;
   }
 
   private hold(bytes: Buffer, start: number, end: number, limit: number): void {

@@ -5,6 +5,7 @@ import { invoke } from './bedrock-invoke';
 import { gemini, geminiEmbed } from './gemini';
 import { chat } from './openai-chat';
 import { embeddings } from './openai-embeddings';
+import { images, speech, transcription } from './openai-media';
 import { responses } from './openai-responses';
 import type { WireApi } from './wire-api';
 
@@ -12,7 +13,9 @@ const WIRE_APIS: Readonly<Record<ApiName, WireApi>> = {
   chat,
   responses,
   embeddings,
-  media: embeddings,
+  images,
+  speech,
+  transcription,
   anthropic,
   gemini,
   geminiEmbed,
@@ -23,5 +26,5 @@ const WIRE_APIS: Readonly<Record<ApiName, WireApi>> = {
 /** Works something out once for each wire API, and returns the way to look it up. */
 export function perApi<T>(prepare: (api: WireApi) => T): (operation: Operation) => T {
   const prepared = new Map(Object.entries(WIRE_APIS).map(([name, api]) => [name, prepare(api)]));
-  return (operation) => prepared.get(operation.api ?? 'media')!;
+  return (operation) => prepared.get(operation.api ?? 'chat')!;
 }

@@ -1,6 +1,11 @@
-import { USAGE } from './openai-usage';
-import { ERROR, FINISH, GENERATED, MODEL } from './tally';
+import { openAiUsage, USAGE } from './openai-usage';
+import { ERROR, FINISH, GENERATED, MODEL, onFields } from './tally';
 import type { WireApi } from './wire-api';
+
+/** Groq and Moonshot report a stream's usage in places of their own, and at times in the usual one too. */
+const SPARE_USAGE = onFields((tally, usage) => {
+  if (!tally.usage) tally.report(openAiUsage(usage));
+});
 
 const message = {
   content: GENERATED,
@@ -20,9 +25,14 @@ export const chat: WireApi = {
   reply: {
     model: MODEL,
     usage: USAGE,
-    x_groq: { usage: USAGE, error: ERROR },
+    x_groq: { usage: SPARE_USAGE, error: ERROR },
     error: ERROR,
-    // Moonshot puts a stream's usage in the choice.
-    choices: { delta: message, message, text: GENERATED, finish_reason: FINISH, usage: USAGE },
+    choices: {
+      delta: message,
+      message,
+      text: GENERATED,
+      finish_reason: FINISH,
+      usage: SPARE_USAGE,
+    },
   },
 };

@@ -1,9 +1,15 @@
-import { FINAL_USAGE } from './openai-usage';
-import { ERROR, MODEL } from './tally';
+import { count } from '../json/values';
+import { ERROR, MODEL, onFields, splitInput } from './tally';
 import type { WireApi } from './wire-api';
 
-/** Embeddings. Replies with images or audio give their usage in the same way. */
 export const embeddings: WireApi = {
   user: ['user'],
-  reply: { model: MODEL, usage: FINAL_USAGE, error: ERROR },
+  reply: {
+    model: MODEL,
+    // Some servers give the total alone.
+    usage: onFields((tally, { prompt_tokens, total_tokens }) =>
+      tally.report(splitInput(count(prompt_tokens) || count(total_tokens), 0, 0, 0)),
+    ),
+    error: ERROR,
+  },
 };

@@ -12,8 +12,7 @@ export function openAiUsage(usage: Fields): Usage {
   );
   const total = count(usage.total_tokens);
   const stated = count(usage.completion_tokens) || count(usage.output_tokens);
-  // Some embedding servers give the total alone.
-  const input = count(usage.prompt_tokens ?? usage.input_tokens ?? total - stated);
+  const input = count(usage.prompt_tokens) || count(usage.input_tokens) || count(total - stated);
   const read =
     count(inputs.cached_tokens) ||
     count(usage.prompt_cache_hit_tokens) ||

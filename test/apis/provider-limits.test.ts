@@ -1,0 +1,126 @@
+import fc from 'fast-check';
+import { readFailure } from '../../src/apis/failure';
+import { readQuota } from '../../src/apis/quota';
+import { json } from './wire';
+
+const NOW = Date.parse('2027-01-02T10:00:00Z');
+const geminiLimit = {
+  error: {
+    message: 'You exceeded your current quota, please check your plan and billing details.',
+    status: 'RESOURCE_EXHAUSTED',
+    details: [
+      {
+        violations: [
+          { quotaId: 'GenerateContentPaidTierInputTokensPerModelPerMinute', quotaValue: '1000' },
+        ],
+      },
+      { retryDelay: '48s' },
+    ],
+  },
+};
+const openAi = (reset: string) => ({
+  'x-ratelimit-limit-tokens': '100',
+  'x-ratelimit-remaining-tokens': '0',
+  'x-ratelimit-reset-tokens': reset,
+});
+
+describe('readFailure', () => {
+  test.each([
+    [401, {}, 'bad_key'],
+    [403, {}, 'bad_key'],
+    [400, [{ error: { details: [{ reason: 'API_KEY_INVALID' }] } }], 'bad_key'],
+    [429, { error: { type: 'insufficient_quota', code: 'anything' } }, 'no_credit'],
+    [429, { error: { details: { error_code: 'enforced_spend_limit_reached' } } }, 'no_credit'],
+    [400, { error: { message: 'Your credit balance is too low to access the API.' } }, 'no_credit'],
+    [
+      400,
+      { error: { message: 'You have reached your specified workspace API usage limits.' } },
+      'no_credit',
+    ],
+    [402, {}, 'no_credit'],
+    [429, { error: { message: 'Request too large for gpt-4.1' } }, 'bad_call'],
+    [
+      400,
+      { error: { message: 'Invalid value: "Incorrect API key, insufficient_quota"' } },
+      'bad_call',
+    ],
+    [429, geminiLimit, 'rate_limited'],
+    [408, {}, 'unavailable'],
+    [529, {}, 'unavailable'],
+  ])('%i %j is %s', (status, body, kind) => {
+    expect(readFailure(status, {}, json(body), NOW).kind).toBe(kind);
+  });
+
+  test.each([
+    [{ 'retry-after': '1.5' }, 1500],
+    [{ 'retry-after': '2', 'retry-after-ms': '1200' }, 1200],
+    [{ 'retry-after': '1', 'retry-after-ms': '0' }, 1000],
+    [{ 'retry-after': 'Sat, 02 Jan 2027 10:00:30 GMT' }, 30_000],
+    [{ 'retry-after': 'Sat, 02 Jan 2027 09:00:30 GMT' }, 0],
+    [
+      { 'retry-after': 'Sat, 02 Jan 2027 09:00:30 GMT', date: 'Sat, 02 Jan 2027 09:00:00 GMT' },
+      30_000,
+    ],
+    [{ 'retry-after': 'soon' }, undefined],
+    [{ 'retry-after': '-1' }, undefined],
+  ])('%j is a wait of %s', (headers, wait) => {
+    expect(readFailure(429, headers, Buffer.from('<html>'), NOW).retryAfterMs).toBe(wait);
+  });
+});
+
+describe('readQuota', () => {
+  test.each([
+    [openAi('12ms'), { unit: 'tokens', limit: 100, remaining: 0, resetMs: 12 }],
+    [openAi('6m1.5s'), { resetMs: 361_500 }],
+    [
+      { ...openAi('3'), 'x-ratelimit-renewalperiod-tokens': '10' },
+      { resetMs: 3000, periodMs: 10_000 },
+    ],
+    [
+      {
+        'anthropic-ratelimit-output-tokens-limit': '9',
+        'anthropic-ratelimit-output-tokens-remaining': '8',
+        'anthropic-ratelimit-output-tokens-reset': '2027-01-02T10:00:07Z',
+        'retry-after': '5',
+      },
+      { unit: 'outputTokens', limit: 9, remaining: 8, resetMs: 7000, periodMs: 60_000 },
+    ],
+    [
+      { 'x-ratelimit-limit-req-minute': '60', 'x-ratelimit-remaining-req-minute': '59' },
+      { unit: 'requests', periodMs: 60_000 },
+    ],
+  ])('reads %j', (headers, window) => {
+    expect(readQuota(200, headers, undefined, NOW)).toEqual({
+      rejected: false,
+      windows: [expect.objectContaining(window)],
+    });
+  });
+
+  test("reads Gemini's error body", () => {
+    expect(readQuota(429, {}, json(geminiLimit), NOW)).toEqual({
+      rejected: true,
+      retryAfterMs: 48_000,
+      windows: [{ unit: 'inputTokens', limit: 1000, remaining: 0, periodMs: 60_000 }],
+    });
+  });
+
+  test('finds no signal in placeholders, lack of credit or a call that is too large', () => {
+    const refusal = (error: object) => readQuota(429, openAi('1s'), json({ error }), NOW);
+    expect(
+      readQuota(200, { ...openAi('0'), 'x-ratelimit-limit-tokens': '-1' }, undefined, NOW),
+    ).toBeUndefined();
+    expect(refusal({ type: 'insufficient_quota' })).toBeUndefined();
+    expect(refusal({ message: 'Request too large' })?.rejected).toBe(false);
+  });
+
+  test('gives a sound wait or none for any header and body', () => {
+    fc.assert(
+      fc.property(fc.string(), fc.jsonValue(), (text, details) => {
+        const body = json({ error: { details, message: details } });
+        const wait = readQuota(429, { 'retry-after': text }, body, NOW)?.retryAfterMs ?? 0;
+        expect(wait >= 0 && Number.isFinite(wait)).toBe(true);
+      }),
+      { seed: 5, numRuns: 500 },
+    );
+  });
+});

@@ -1,0 +1,191 @@
+import { calcPrice, waitForUpdate } from '@pydantic/genai-prices';
+import { builtInPrices, priceNow } from '../../../src/policy/prices/built-in';
+import { costOf } from '../../../src/policy/prices/cost';
+import { PriceList } from '../../../src/policy/prices/price-list';
+import { tokens } from '../../apis/wire';
+
+const flat = (price: number) => ({
+  input: price,
+  cachedInput: price,
+  cacheWrite: price,
+  cacheWrite1h: price,
+  output: price,
+});
+
+const URLS = {
+  openai: 'http://127.0.0.1:1',
+  gemini: 'https://generativelanguage.googleapis.com',
+  openrouter: 'https://openrouter.ai',
+  groq: 'https://api.groq.com',
+  east: 'https://bedrock-runtime.us-east-1.amazonaws.com',
+  west: 'https://example.openai.azure.com',
+  vertex: 'https://us-east5-aiplatform.googleapis.com',
+  reseller: 'https://llm.example.com',
+};
+
+function priceList(models = [], ownModels = {}, now = () => Date.parse('2027-01-02')) {
+  const providers = Object.entries(URLS).map(([name, url]) => [
+    name,
+    { url, models: ownModels[name] ?? [] },
+  ]);
+  return new PriceList({ providers: Object.fromEntries(providers), models }, now);
+}
+
+describe('costOf', () => {
+  const price = { input: 3, cachedInput: 0.3, cacheWrite: 3.75, cacheWrite1h: 6, output: 15 };
+
+  test('prices each kind of token once', () => {
+    const usage = { ...tokens(1000, 100, 2000, 500), cacheWrite1h: 100 };
+    expect(costOf(usage, price)).toBe(3_000_000 + 1_500_000 + 600_000 + 1_500_000 + 600_000);
+  });
+
+  test('a long context, cached or not, moves the whole call to the higher step', () => {
+    const stepped = { ...flat(1), steps: [{ above: 100, ...flat(2) }] };
+    expect(costOf(tokens(50, 10, 50), stepped)).toBe(110_000);
+    expect(costOf(tokens(50, 10, 51), stepped)).toBe(222_000);
+  });
+
+  test('audio takes its own price where the model has one', () => {
+    const usage = { ...tokens(10, 10), media: { audioInput: 4, imageOutput: 5 } };
+    expect(costOf(usage, { ...flat(1), media: { audioInput: 10 } })).toBe(56_000);
+  });
+
+  test('a million calls of a thousandth of a cent are ten dollars', () => {
+    let total = 0;
+    for (let i = 0; i < 1e6; i++) total += costOf(tokens(70, 30), flat(0.1));
+    expect(total).toBe(10e9);
+  });
+
+  test('only a price of 0 costs nothing', () => {
+    expect(costOf(tokens(1, 0), flat(0.0001))).toBe(1);
+    expect(costOf(tokens(1e6, 1e6), flat(0))).toBe(0);
+  });
+});
+
+describe('PriceList', () => {
+  test.each([
+    ['openai', 'gpt-4.1', 2],
+    ['openai', 'GPT-4.1-mini-2025-04-14', 0.4],
+    ['openai', 'gpt-4o-2024-05-13', 5],
+    ['openai', 'gpt-4o-2031-01-01', 2.5],
+    ['gemini', 'models/gemini-2.5-flash', 0.3],
+    ['vertex', 'claude-sonnet-4-5@20250929', 3],
+    ['west', 'gpt-4.1', 2],
+    ['east', 'us.anthropic.claude-sonnet-4-5-20250929-v1:0', 3.3],
+    [
+      'east',
+      'arn:aws:bedrock:us-east-1:1:inference-profile/global.anthropic.claude-sonnet-4-5-20250929-v1:0',
+      3,
+    ],
+    ['groq', 'openai/gpt-oss-120b', 0.15],
+    ['reseller', 'anthropic/claude-sonnet-4.5', 3],
+    ['openrouter', 'openai/gpt-4.1:nitro', 2],
+    ['openrouter', 'minimax/minimax-m2:free', 0],
+    ['reseller', 'gpt-4.1:free', 2],
+    ['gemini', 'gemma-3', undefined],
+    ['openai', 'whisper-1', undefined],
+    ['openai', 'gpt-99', undefined],
+    ['openai', '', undefined],
+    ['constructor', '__proto__', undefined],
+  ])('input at %s to %s costs %s', (provider, model, input) => {
+    expect(priceList().find(provider, model)?.input).toBe(input);
+  });
+
+  test("the provider's entries come first, then the most specific, then the table", () => {
+    const models = [
+      { glob: 'gpt-4*', price: flat(1) },
+      { glob: 'gpt-4.1', price: flat(7), quality: 9 },
+      { glob: 'gpt-4o', quality: 8 },
+    ];
+    const prices = priceList(models, { reseller: [{ glob: '*', price: flat(0) }] });
+    expect(prices.find('reseller', 'gpt-4.1')).toEqual(flat(0));
+    expect(prices.quality('reseller', 'gpt-4.1')).toBe(9);
+    expect(prices.stated('openai', 'openai/GPT-4.1-2025-04-14')).toEqual(flat(7));
+    expect(prices.find('openai', 'gpt-4o')).toEqual(flat(1));
+    expect(prices.stated('openai', 'o3')).toBeUndefined();
+  });
+
+  test('sameAs takes price and quality, and cannot loop', () => {
+    const prices = priceList([
+      { glob: 'prod-*', sameAs: 'gpt-4.1' },
+      { glob: 'gpt-4.1', quality: 9 },
+      { glob: 'a', sameAs: 'b' },
+      { glob: 'b', sameAs: 'a' },
+    ]);
+    expect(prices.stated('west', 'prod-chat')?.output).toBe(8);
+    expect(prices.quality('west', 'prod-chat')).toBe(9);
+    expect(prices.find('west', 'a')).toBeUndefined();
+  });
+
+  test('a price changes on its day in a running proxy', () => {
+    let now = Date.parse('2025-06-09T23:59:59Z');
+    const prices = priceList([], {}, () => now);
+    expect(prices.find('openai', 'o3')?.input).toBe(10);
+    now += 1000;
+    expect(prices.find('openai', 'o3')?.input).toBe(2);
+  });
+});
+
+test("the table agrees with the package's own calculator on every model that it lists", async () => {
+  const namesIn = (match) =>
+    match.or?.flatMap(namesIn) ??
+    (match.and
+      ? namesIn(match.and[0])
+      : (match.equals ?? match.starts_with ?? match.contains ?? []));
+  const media = { audioInput: 30, imageInput: 20, cachedAudio: 10, audioOutput: 7, imageOutput: 5 };
+  const differences = [];
+  let compared = 0;
+
+  for (const { id: providerId, models } of await waitForUpdate()) {
+    for (const name of models.flatMap((model) => namesIn(model.match))) {
+      for (const [input, time] of [
+        [1000, '2025-01-01T20:00Z'],
+        [300_000, '2027-01-02T02:00Z'],
+        [1000, '2027-01-02T12:00Z'],
+      ]) {
+        const options = { providerId, timestamp: new Date(time) };
+        const listed = calcPrice({}, name, options);
+        if (listed?.model_price.input_mtok === undefined) continue;
+        // The calculator takes a missing output price for 0, and adds fees for each request.
+        const output = listed.model_price.output_mtok === undefined ? 0 : 100;
+        const hasMedia =
+          output > 0 &&
+          !Object.keys(listed.model_price).some((key) => /cache_image/.test(key)) &&
+          /gemini|realtime|audio/.test(name);
+        const dollars =
+          calcPrice(
+            {
+              input_tokens: input + 700,
+              cache_read_tokens: 400,
+              cache_write_tokens: 300,
+              cache_write_1h_tokens: 100,
+              output_tokens: output,
+              ...(hasMedia && {
+                input_audio_tokens: 40,
+                input_image_tokens: 20,
+                cache_audio_read_tokens: 10,
+                output_audio_tokens: 7,
+                output_image_tokens: 5,
+              }),
+            },
+            name,
+            options,
+          ).total_price - listed.total_price;
+        const price = priceNow(builtInPrices(providerId, '', [name.toLowerCase()]) ?? [], () =>
+          Date.parse(time),
+        );
+        const usage = {
+          ...tokens(input, output, 400, 300),
+          cacheWrite1h: 100,
+          media: hasMedia ? media : undefined,
+        };
+        const ours = price && costOf(usage, price);
+        if (!(Math.abs(ours - dollars * 1e9) <= 1))
+          differences.push({ providerId, name, time, ours, dollars });
+        compared++;
+      }
+    }
+  }
+  expect(differences).toEqual([]);
+  expect(compared).toBeGreaterThan(5000);
+});
