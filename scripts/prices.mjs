@@ -38,7 +38,12 @@ function tokenPrices(listed, inputTokens) {
   };
   const input = at('input_mtok');
   const cacheWrite = at('cache_write_mtok') ?? input;
-  const media = Object.entries(MEDIA).filter(([, key]) => key in listed);
+  // Without a cache price of any kind, cached audio costs as audio.
+  const keys = {
+    ...MEDIA,
+    ...(!('cache_read_mtok' in listed) && { cachedAudio: MEDIA.audioInput }),
+  };
+  const media = Object.entries(keys).filter(([, key]) => key in listed);
   return {
     input,
     cachedInput: at('cache_read_mtok') ?? input,

@@ -41,14 +41,14 @@ export function classify(
   const rawPath = withoutQuery(url);
   const writes = !READS.has(method) || overridesMethod(url, headers);
   const cached = writes ? knownPaths.get(rawPath) : undefined;
-  if (cached) return unlessUpload(cached, headers);
+  if (cached) return cached;
 
   const path = normalizePath(rawPath);
   const known = knownApi(path);
   if (known && writes) {
     if (knownPaths.size >= MAX_CACHED_PATHS) knownPaths.clear();
     if (url.length <= MAX_CACHED_URL_LENGTH) knownPaths.set(rawPath, known);
-    return unlessUpload(known, headers);
+    return known;
   }
 
   const dialect = known?.dialect ?? guessDialect(path, provider, headers);
@@ -61,13 +61,6 @@ export function classify(
   // Servers disagree on where a path with `;` ends, so such a path is never taken to be free.
   const free = !writes || (UNBILLED.test(path) && !rawPath.includes(';'));
   return { endpoint, dialect, handling: free ? 'free' : 'counted', apiPath: rawPath };
-}
-
-/** Images and audio may come as a form, which is passed on unread. */
-function unlessUpload(operation: Operation, headers: HeaderMap): Operation {
-  const takesForms = operation.endpoint === 'images' || operation.endpoint === 'audio';
-  const isUpload = takesForms && !/^application\/json/i.test(header(headers, 'content-type') ?? '');
-  return isUpload ? { ...operation, handling: 'counted' } : operation;
 }
 
 /** Google's servers take a GET that says it is a POST. */
@@ -83,8 +76,8 @@ function knownApi(path: string): Operation | undefined {
       model === undefined || /^\/(?!converse|invoke)/i.test(after!)
         ? suffix.toLowerCase()
         : `/${dialect === 'bedrock' ? 'model' : 'models'}/${encodeModel(model)}${after}`;
-    const streams = STREAMS.test(path);
-    return { endpoint, dialect, handling: 'metered', model, apiPath, api, streams };
+    const handling = endpoint === 'images' || endpoint === 'audio' ? 'counted' : 'metered';
+    return { endpoint, dialect, handling, model, apiPath, api, streams: STREAMS.test(path) };
   }
   return undefined;
 }

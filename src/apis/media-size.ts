@@ -1,7 +1,7 @@
 /** Providers scale an image down to about this, however large its file. */
 export const IMAGE_TOKENS = 1200;
 const PDF_BYTES_PER_TOKEN = 40;
-const RECORDING_BYTES_PER_TOKEN = 600;
+export const RECORDING_BYTES_PER_TOKEN = 600;
 const TEXT_BYTES_PER_TOKEN = 4;
 /** Anything shorter is more likely an id or a hash. */
 const MIN_FILE_LENGTH = 512;

@@ -36,3 +36,23 @@ export const allInput = (usage: Usage): number =>
 /** Turns nanodollars into dollars, and leaves other units as they are. */
 export const inUsersUnits = (unit: string, amount: number): number =>
   unit === 'cost' ? amount / NANODOLLARS_PER_DOLLAR : amount;
+
+function combine(a: Usage, b: Usage, sign: 1 | -1): Usage {
+  const of = (x = 0, y = 0): number => Math.max(0, x + sign * y);
+  const kinds = Object.keys({ ...a.media, ...b.media }) as MediaKind[];
+  const media = kinds.map((kind) => [kind, of(a.media?.[kind], b.media?.[kind])]);
+  const cacheWrite1h = of(a.cacheWrite1h, b.cacheWrite1h);
+  return {
+    input: of(a.input, b.input),
+    cachedInput: of(a.cachedInput, b.cachedInput),
+    cacheWrite: of(a.cacheWrite, b.cacheWrite),
+    output: of(a.output, b.output),
+    ...(cacheWrite1h > 0 && { cacheWrite1h }),
+    ...(media.length > 0 && { media: Object.fromEntries(media) as ByMedia }),
+  };
+}
+
+export const addUsage = (a: Usage, b: Usage): Usage => combine(a, b, 1);
+
+/** No count falls below 0. */
+export const subtractUsage = (whole: Usage, part: Usage): Usage => combine(whole, part, -1);

@@ -44,7 +44,6 @@ test.each([
     `/model/${encodeURIComponent(ARN)}/converse`,
   ],
   ['/model/m/invoke-with-response-stream', 'invoke', 'm', '/model/m/invoke-with-response-stream'],
-  ['/v1/images/generations', 'images', undefined, '/images/generations'],
 ])('meters %s', (url, endpoint, model, apiPath) => {
   expect(post(url)).toMatchObject({ handling: 'metered', endpoint, model, apiPath });
 });
@@ -84,6 +83,7 @@ test.each([
   ['POST', '/v1/messages/batches', 'counted'],
   ['POST', '/v1/threads/t/messages', 'counted'],
   ['POST', '/v1/files', 'counted'],
+  ['POST', '/v1/images/generations', 'counted'],
   ['POST', '/v1/audio/transcriptions', 'counted'],
   ['PUT', '/v1/chat/completions', 'metered'],
   ['GET', '/v1beta/models/g:generateContent?$httpMethod=POST', 'metered'],

@@ -2,7 +2,11 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { createServer as createHttp2Server } from 'node:http2';
 import Anthropic from '@anthropic-ai/sdk';
-import * as bedrock from '@aws-sdk/client-bedrock-runtime';
+import {
+  BedrockRuntimeClient,
+  BedrockRuntimeServiceException,
+  ConverseCommand,
+} from '@aws-sdk/client-bedrock-runtime';
 import { ApiError, GoogleGenAI } from '@google/genai';
 import OpenAI from 'openai';
 import { errorReply } from '../../src/apis/errors';
@@ -73,16 +77,17 @@ describe.each([
   });
 
   test('Bedrock', async () => {
-    const client = new bedrock.BedrockRuntimeClient({
+    const client = new BedrockRuntimeClient({
       endpoint: urlOf(http2, `bedrock/${status}`),
       region: 'us-east-1',
       credentials: { accessKeyId: 'a', secretAccessKey: 'b' },
       defaultsMode: 'standard',
       maxAttempts: 1,
     });
-    const error = await client.send(new bedrock.ConverseCommand({ modelId: 'm' })).catch((e) => e);
+    const error = await client.send(new ConverseCommand({ modelId: 'm' })).catch((e) => e);
     client.destroy();
-    expect(error).toBeInstanceOf(bedrock[exception]);
+    expect(error).toBeInstanceOf(BedrockRuntimeServiceException);
+    expect(error.constructor.name).toBe(exception);
     expect(error.message).toBe(message);
   });
 });

@@ -3,6 +3,7 @@ import {
   askForUsage,
   needsUsageAsked,
   readCall,
+  readMediaCall,
   UnreadableCall,
   withModel,
 } from '../../src/apis/request';
@@ -234,4 +235,39 @@ test.each([
   ['azure', '/openai/deployments/a/chat/completions?api-version=2024-10-21', true],
 ])('needsUsageAsked(%s, %s) is %s', (provider, url, needed) => {
   expect(needsUsageAsked(provider, url)).toBe(needed);
+});
+
+describe('readMediaCall', () => {
+  async function form(path: string, fields: object) {
+    const data = new FormData();
+    data.set('file', new Blob(['; name="model"\r\n\r\nfake\r\n'.repeat(10_000)]), 'a.bin');
+    for (const [name, value] of Object.entries(fields)) data.set(name, value);
+    const encoded = new Response(data);
+    const body = Buffer.from(await encoded.arrayBuffer());
+    return readMediaCall(post(path), encoded.headers.get('content-type'), body);
+  }
+
+  test('reads a form', async () => {
+    const edit = await form('/v1/images/edits', { model: 'gpt-image-1', n: '2', user: 'ü' });
+    expect(edit).toMatchObject({ model: 'gpt-image-1', choices: 2, user: 'ü', mediaTokens: 1200 });
+    const transcription = await form('/v1/audio/transcriptions', { model: 'whisper-1' });
+    expect(transcription).toMatchObject({ model: 'whisper-1', choices: 0, mediaTokens: 400 });
+  });
+
+  test('reads JSON', () => {
+    const call = readMediaCall(post(PATHS.images), undefined, json({ model: 'dall-e-3', n: 3 }));
+    expect(call).toMatchObject({ model: 'dall-e-3', choices: 3 });
+  });
+
+  test('any other body is a call with some input', () => {
+    const type = fc.constantFrom(undefined, 'multipart/form-data; boundary=b', 'multipart/x');
+    const unit = fc.constantFrom('--b', '\r\n', '; name=n', '{', '9');
+    fc.assert(
+      fc.property(type, fc.string({ unit, maxLength: 30 }), (contentType, body) => {
+        const call = readMediaCall(post(PATHS.images), contentType, Buffer.from(body));
+        expect(call.textTokens).toBeGreaterThan(0);
+      }),
+      seeded,
+    );
+  });
 });

@@ -16,8 +16,7 @@ export const PATHS = {
   images: '/v1/images/generations',
 };
 
-export const post = (url: string) =>
-  classify('POST', url, 'openai', { 'content-type': 'application/json' });
+export const post = (url: string) => classify('POST', url, 'openai', {});
 
 export const json = (value: unknown) => Buffer.from(JSON.stringify(value));
 

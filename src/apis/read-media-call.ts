@@ -1,0 +1,45 @@
+import { readForm, type FormSummary } from './form-data';
+import { UnreadableCall } from './json/cursor';
+import { count, text } from './json/values';
+import { IMAGE_TOKENS, RECORDING_BYTES_PER_TOKEN } from './media-size';
+import { MAX_CHOICES, readCall } from './read-call';
+import { textTokens } from './text-size';
+import type { CallRequest, Operation } from './types';
+
+/** Speech is billed by the character or by the audio made, either of which outweighs its text. */
+const SPEECH_TOKENS_PER_TEXT_TOKEN = 3;
+
+function fromForm(operation: Operation, { fields, fileBytes }: FormSummary): CallRequest {
+  const isImage = operation.api === 'images';
+  const prompt = Buffer.from(fields.get('prompt') ?? '');
+  const audioTokens = fileBytes.reduce((sum, bytes) => sum + bytes, 0) / RECORDING_BYTES_PER_TOKEN;
+  return {
+    model: operation.model ?? fields.get('model') ?? '',
+    stream: fields.get('stream') === 'true',
+    user: text(fields.get('user')),
+    choices: isImage ? Math.min(count(fields.get('n')) || 1, MAX_CHOICES) : 0,
+    hasTools: false,
+    omitsUsage: false,
+    textTokens: count(textTokens(prompt, 0, prompt.length)) || 1,
+    mediaTokens: isImage ? fileBytes.length * IMAGE_TOKENS : count(audioTokens),
+  };
+}
+
+/** Reads a call for images or audio, sent as JSON or as a form. The provider judges any other body. */
+export function readMediaCall(
+  operation: Operation,
+  contentType: string | undefined,
+  body: Buffer,
+): CallRequest {
+  if (contentType && /^multipart\//i.test(contentType)) {
+    return fromForm(operation, readForm(contentType, body));
+  }
+  try {
+    const call = readCall(operation, body);
+    if (operation.api !== 'speech') return call;
+    return { ...call, mediaTokens: call.textTokens * SPEECH_TOKENS_PER_TEXT_TOKEN };
+  } catch (error) {
+    if (!(error instanceof UnreadableCall)) throw error;
+    return fromForm(operation, { fields: new Map(), fileBytes: [body.length] });
+  }
+}
