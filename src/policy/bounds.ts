@@ -2,8 +2,8 @@
 export const MOST = {
   fileBytes: 2 * 1024 * 1024,
   nesting: 64,
-  /** Characters of one file once its aliases are written out. */
-  expandedSize: 8 * 1024 * 1024,
+  /** What aliases may repeat, over all the files or ConfigMap keys that are read together. */
+  aliasedSize: 1024 * 1024,
   limits: 10_000,
   limitsOfOneTeam: 1000,
   overrides: 10_000,
@@ -12,6 +12,7 @@ export const MOST = {
   providers: 200,
   keys: 100,
   models: 5000,
+  sameAsSteps: 8,
   tiers: 32,
   globs: 10_000,
   globLength: 256,

@@ -125,12 +125,16 @@ export class PolicyChecker {
       if (sameAs === undefined || faults.length > MOST.faults) continue;
       const chain = new Set([glob]);
       let next = links.get(glob);
-      for (; next !== undefined && !chain.has(next); next = links.get(next)) chain.add(next);
+      while (next !== undefined && !chain.has(next) && chain.size <= MOST.sameAsSteps) {
+        chain.add(next);
+        next = links.get(next);
+      }
       const fault = (cause: string): number =>
         faults.push(faultAt(fragment, [...path, glob, 'sameAs'], cause));
-      if (next !== undefined)
-        fault(`sameAs goes in a loop: ${[...chain, next].slice(0, 9).join(' → ')}`);
-      else if (!sellers.some((seller) => this.prices.find(seller, sameAs))) {
+      if (next !== undefined) {
+        const what = chain.has(next) ? 'goes in a loop' : `takes over ${MOST.sameAsSteps} steps`;
+        fault(`sameAs ${what}: ${[...chain, next].join(' → ')}`);
+      } else if (!sellers.some((seller) => this.prices.find(seller, sameAs))) {
         const priced = visible.filter((entry) => entry.price).map((entry) => entry.glob);
         fault(`sameAs names ${quote(sameAs)}, which has no known price${suggest(sameAs, priced)}`);
       }

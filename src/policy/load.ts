@@ -7,7 +7,7 @@ import { checkFragment, type Fragment } from './fragment';
 import { heldPolicies, isManifest } from './manifests';
 import type { PolicyPart } from './merge';
 import type { Policy } from './types';
-import { type Origin, readYaml } from './yaml-tree';
+import { type Origin, readYaml, type YamlText } from './yaml-tree';
 
 export { type Merged, mergeParts, type PolicyPart } from './merge';
 
@@ -38,21 +38,20 @@ class Reading {
   readonly notes: string[] = [];
   /** False once some text could not be read, so that what it defines is unknown. */
   isComplete = true;
+  private readonly aliases = { size: 0 };
 
   addPolicy(text: string, origin: Origin, source: string, namespace?: string): void {
-    const { documents, faults } = readYaml(text, origin);
-    this.addUnreadable(faults);
+    const { documents } = this.read(text, origin);
     for (const document of documents) this.add(checkFragment(document, source, namespace));
   }
 
   addFile({ name, text }: PolicyText, platformNamespace: string): void {
-    const { documents, faults } = readYaml(text, originIn(name));
-    this.addUnreadable(faults);
+    const { documents, faults } = this.read(text, originIn(name));
     const plain = documents.filter(({ tree }) => !isManifest(tree));
     for (const document of plain) this.add(checkFragment(document, name));
 
     const found = heldPolicies(documents.filter(({ tree }) => isManifest(tree)));
-    this.addUnreadable(found.faults);
+    this.addFaults(found.faults, found.faults.length === 0);
     this.notes.push(...found.notes);
     for (const { namespace = platformNamespace, ...held } of found.held) {
       const team = namespace === platformNamespace ? undefined : namespace;
@@ -66,11 +65,17 @@ class Reading {
 
   private add(fragment: Fragment): void {
     this.fragments.push(fragment);
-    for (const fault of fragment.faults) this.faults.push(fault);
+    this.addFaults(fragment.faults, true);
   }
 
-  private addUnreadable(faults: readonly Fault[]): void {
-    if (faults.length > 0) this.isComplete = false;
+  private read(text: string, origin: Origin): YamlText {
+    const read = readYaml(text, origin, this.aliases);
+    this.addFaults(read.faults, read.isComplete);
+    return read;
+  }
+
+  private addFaults(faults: readonly Fault[], isComplete: boolean): void {
+    this.isComplete &&= isComplete;
     for (const fault of faults) this.faults.push(fault);
   }
 }

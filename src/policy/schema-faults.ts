@@ -9,7 +9,6 @@ type Issue = z.core.$ZodIssue;
 const KINDS: Readonly<Record<string, string>> = {
   string: 'a single value',
   array: 'a list',
-  tuple: 'a list',
   object: 'a mapping',
   map: 'a mapping',
 };

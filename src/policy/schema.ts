@@ -16,6 +16,8 @@ const weight = number(0.001, 1e6).optional();
 const quality = number(0.001, 1e6).optional();
 
 const dollars = scalar((text) => {
+  if (text.includes(','))
+    refuse(`${quote(text)} is ambiguous: write a price like 1.25, with no comma`);
   const value = parseDollars(text);
   return value <= 1e6 ? value : refuse(`${quote(text)} is over $1,000,000 per million tokens`);
 }, NUMERIC);
@@ -105,7 +107,9 @@ const provider = section({
 const tier = section({
   multiplier: number(0.001, 1000),
   priority: number(0, 100, 'whole').describe('A higher priority is served first.'),
-  namespaces: z.union([globs, z.tuple([])]).describe('The namespaces that may use the tier.'),
+  namespaces: z
+    .union([globs, z.array(z.never())])
+    .describe('The namespaces that may use the tier.'),
 }).partial();
 
 const route: Field<Route> = section({
@@ -121,7 +125,10 @@ const route: Field<Route> = section({
   ),
   order: oneOf('order', ['listed', 'value', 'balanced']).optional(),
   nextOn: z
-    .union([oneOrMany(oneOf('nextOn', ['failure', 'provider_quota', 'limit']), 3), z.tuple([])])
+    .union([
+      oneOrMany(oneOf('nextOn', ['failure', 'provider_quota', 'limit']), 3),
+      z.array(z.never()),
+    ])
     .describe('When the next target is tried.')
     .optional(),
   maxPrice: dollars.describe('The highest output price of a target.').optional(),

@@ -7,7 +7,7 @@ import { canIntercept } from './providers';
 import { lastingExclusion, targetName } from './route-check';
 import { Router, type Target } from './routes';
 import type { Limit, Match, Policy, Route, RouteTarget } from './types';
-import { NANODOLLARS_PER_DOLLAR } from './usage';
+import { inUsersUnits } from './usage';
 import { allowanceWords, amountWords, counted, indented, limitCallWords } from './words';
 import { matchWords, momentWords, periodWords, routeCallWords } from './words';
 
@@ -66,16 +66,19 @@ function purchaseLines(limit: Limit, policy: Policy, prices: PriceList): string[
   if (!amount) return [];
   const period = rate ? periodWords(rate.periodMs) : `per ${budget!.period}`;
   const tokensAt = (price: number): string =>
-    price === 0 ? 'any' : roughly.format(((amount / NANODOLLARS_PER_DOLLAR) * 1e6) / price);
+    price === 0 ? 'any' : roughly.format((inUsersUnits('cost', amount) * 1e6) / price);
   const offers = [
     ...sampleModels(limit.match, policy, prices).map(
       ({ provider, model }) => [model, prices.find(provider, model)!] as const,
     ),
-    ['a model with no known price', policy.unknownModelPrice] as const,
+    ...(limit.match.model
+      ? []
+      : [['a model with no known price', policy.unknownModelPrice] as const]),
   ].map(
     ([name, { input, output }]) =>
       `${tokensAt(output)} output or ${tokensAt(input)} input tokens of ${name}`,
   );
+  if (offers.length === 0) return [];
   return [`${amountWords('cost', amount)} ${period} buys about`, ...indented(offers)];
 }
 

@@ -1,5 +1,5 @@
 import type { Allowance, Limit, Match, Price, Rate, Route, Unit } from './types';
-import { NANODOLLARS_PER_DOLLAR } from './usage';
+import { inUsersUnits } from './usage';
 import { ATTRIBUTES } from './vocabulary';
 
 const MOST_GLOBS_SHOWN = 8;
@@ -27,9 +27,7 @@ const dollarWords = (dollars: number): string =>
   `$${figures.format(dollars).replace(/\.\d$/, '$&0')}`;
 
 export const amountWords = (unit: Unit, amount: number): string =>
-  unit === 'cost'
-    ? dollarWords(amount / NANODOLLARS_PER_DOLLAR)
-    : counted(amount, UNIT_NOUNS[unit]);
+  unit === 'cost' ? dollarWords(inUsersUnits(unit, amount)) : counted(amount, UNIT_NOUNS[unit]);
 
 export function periodWords(periodMs: number): string {
   const [name, ms] = PERIODS.find(([, each]) => periodMs % each === 0)!;

@@ -22,6 +22,18 @@ export interface YamlDocument {
   originOf(path: Path): Origin;
 }
 
+/** How much the aliases of all the texts that are read together have repeated. */
+export interface AliasTally {
+  size: number;
+}
+
+export interface YamlText {
+  readonly documents: readonly YamlDocument[];
+  readonly faults: readonly Fault[];
+  /** False if a fault kept some document from being read. */
+  readonly isComplete: boolean;
+}
+
 interface Offsets {
   readonly key: number;
   readonly value: number;
@@ -31,11 +43,14 @@ class TooLarge extends Error {}
 
 const NULLS = new Set(['', '~', 'null', 'Null', 'NULL']);
 const STAR_HINT = 'a glob that starts with * needs quotes, like "*-mini"';
+/** What each value counts for, besides its text, when an alias repeats it. */
 const NODE_SIZE = 8;
 
 /** Reads one text, with aliases and merge keys written out, and remembers where each value is. */
 class TreeReader {
   readonly faults: Fault[] = [];
+  /** How many of the faults cost a whole document. */
+  losses = 0;
   private readonly lines = new LineCounter();
   private readonly offsets = new WeakMap<object, Map<PropertyKey, Offsets>>();
   private readonly anchors = new Map<string, { tree: Tree; size: number }>();
@@ -44,6 +59,7 @@ class TreeReader {
   constructor(
     private readonly text: string,
     private readonly origin: Origin,
+    private readonly aliases: AliasTally,
   ) {}
 
   documents(): YamlDocument[] {
@@ -53,11 +69,11 @@ class TreeReader {
         // Errors after the first are mostly its echoes.
         const [error] = [...parsed.errors, ...parsed.warnings];
         if (error) this.report(error.pos[0], this.causeOf(error));
-        const faultsBefore = this.faults.length;
+        const lossesBefore = this.losses;
         const tree = error ? null : this.read(parsed.contents);
-        const isWhole = this.faults.slice(faultsBefore).every(({ cause }) => /twice/.test(cause));
-        if (tree !== null && isWhole)
+        if (tree !== null && this.losses === lossesBefore) {
           documents.push(this.document(tree, parsed.contents!.range[0]));
+        }
         this.anchors.clear();
       }
     } catch (error) {
@@ -89,9 +105,6 @@ class TreeReader {
     const sizeBefore = this.size;
     const tree = this.contentOf(node);
     this.size += NODE_SIZE;
-    if (this.size > MOST.expandedSize) {
-      this.giveUp(node.range[0], 'too many values, with aliases written out; split the policy');
-    }
     if (node.anchor) this.anchors.set(node.anchor, { tree, size: this.size - sizeBefore });
     return tree;
   }
@@ -101,6 +114,10 @@ class TreeReader {
       const anchor = this.anchors.get(node.source);
       if (!anchor) this.report(node.range[0], `no anchor ${quote(node.source)}; ${STAR_HINT}`);
       this.size += anchor?.size ?? 0;
+      this.aliases.size += anchor?.size ?? 0;
+      if (this.aliases.size > MOST.aliasedSize) {
+        this.giveUp(node.range[0], `aliases repeat more than ${MOST.aliasedSize / 2 ** 20} MiB`);
+      }
       return anchor?.tree ?? null;
     }
     if (isScalar(node)) {
@@ -129,7 +146,8 @@ class TreeReader {
         else this.report(at, '<< takes a mapping, or a list of them');
       } else if (offsets.has(key)) {
         const { line } = this.placeAt(offsets.get(key)!.key);
-        this.report(at, `the key ${quote(key)} is written twice; the first is on line ${line}`);
+        const cause = `the key ${quote(key)} is written twice; the first is on line ${line}`;
+        this.faults.push({ ...this.placeAt(at), cause });
       } else {
         mapping[key] = value;
         offsets.set(key, { key: at, value: value === null ? at : pair.value!.range[0] });
@@ -179,6 +197,7 @@ class TreeReader {
   }
 
   private report(offset: number, cause: string): void {
+    this.losses++;
     this.faults.push({ ...this.placeAt(offset), cause });
   }
 
@@ -189,11 +208,9 @@ class TreeReader {
 }
 
 /** The documents of a YAML or JSON text that are not empty. */
-export function readYaml(
-  text: string,
-  origin: Origin,
-): { documents: readonly YamlDocument[]; faults: readonly Fault[] } {
-  const refused = (cause: string): ReturnType<typeof readYaml> => ({
+export function readYaml(text: string, origin: Origin, aliases: AliasTally): YamlText {
+  const refused = (cause: string): YamlText => ({
+    isComplete: false,
     documents: [],
     faults: [{ ...origin(1, 1), cause }],
   });
@@ -206,8 +223,9 @@ export function readYaml(
     .replace(/\r\n?/g, '\n')
     .replace(/^\ufeff+/gm, '')
     .replaceAll('\u00a0', ' ');
-  const reader = new TreeReader(clean, origin);
+  const reader = new TreeReader(clean, origin, aliases);
   const documents = reader.documents();
-  if (documents.length > 0 || reader.faults.length > 0) return { documents, faults: reader.faults };
+  const { faults, losses } = reader;
+  if (documents.length + faults.length > 0) return { documents, faults, isComplete: losses === 0 };
   return refused('the policy is empty, which may be a half-saved file; `limits: []` says none');
 }
