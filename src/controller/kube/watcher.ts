@@ -19,7 +19,7 @@ export interface WatchSettings<T, Kept> extends Collection {
 }
 
 interface Page<T> {
-  readonly items: T[];
+  readonly items: T[] | null;
   readonly metadata: { readonly resourceVersion: string; readonly continue?: string };
 }
 
@@ -45,7 +45,7 @@ export async function listAll<T>(
       accept,
       timeoutMs: 30_000,
     });
-    for (const item of page.items) onItem(item);
+    for (const item of page.items ?? []) onItem(item);
     if (!page.metadata.continue) return page.metadata.resourceVersion;
     query.set('continue', page.metadata.continue);
   }
