@@ -304,6 +304,25 @@ test('nothing in a completion or a tool call passes for usage', () => {
   );
 });
 
+test('events that begin alike read as they do byte by byte', () => {
+  const event = fc.record(
+    {
+      model: fc.constantFrom('a', 'b'),
+      usage: fc.constantFrom(null, { prompt_tokens: 1 }, { completion_tokens: 2 }),
+      choices: fc.constantFrom([], delta('hello').choices, delta('', 'stop').choices),
+      extra: fc.constant([{ model: 'c' }]),
+    },
+    { requiredKeys: [] },
+  );
+  fc.assert(
+    fc.property(fc.array(event), (events) => {
+      const body = sse(events.flatMap((each) => [each, each]));
+      expect(meter(PATHS.chat, [body])).toEqual(meter(PATHS.chat, split(body, [1])));
+    }),
+    { ...seeded, numRuns: 500 },
+  );
+});
+
 test('a damaged reply never throws, and never gives a count that is not a whole number', () => {
   const damage = fc.array(
     fc.tuple(fc.nat(), fc.constantFrom(...Buffer.from('"\\{}[],:-.e9n\n\0'))),

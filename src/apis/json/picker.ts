@@ -5,6 +5,7 @@ import { parseOrUndefined } from './values';
 const MAX_VALUE_BYTES = 256 * 1024;
 /** Arrays within arrays are the only way to get deeper than a shape. */
 const MAX_TRACKED_DEPTH = 32;
+const MAX_HEAD_BYTES = 512;
 /** Past this length a native search for a string's end beats the loop. */
 const SHORT_STRING = 96;
 
@@ -39,8 +40,8 @@ export class JsonPicker<T> {
   /** The start of a key or a kept value that began in an earlier chunk. */
   private held = '';
   private overflowed = false;
-  private lastJson = '';
-  private lastString: string | undefined;
+  private documents = 0;
+  private head: { readonly bytes: Buffer; readonly next: Place<T> | undefined } | undefined;
 
   constructor(
     private readonly root: Place<T>,
@@ -61,14 +62,20 @@ export class JsonPicker<T> {
 
   write(bytes: Buffer, start: number, end: number): void {
     let from = start;
-    let i = start;
+    const atStart = this.open.length === 0 && this.skipped === 0 && !this.inString;
+    let i = atStart ? this.skipKnownHead(bytes, start, end) : start;
+    let inHead = atStart && i === start;
     while (i < end) {
       if (this.inString) {
         const close = this.stringEnd(bytes, i, end);
         if (this.skipped === 0 && !this.keeping) {
-          if (!this.expectsKey) this.next?.leaf?.onText?.(this.target, close - i);
-          else if (close < end) this.endKey(bytes, i, close);
-          else this.hold(bytes, i, end, MAX_KEY_BYTES);
+          if (this.expectsKey) {
+            if (close < end) this.endKey(bytes, i, close);
+            else this.hold(bytes, i, end, MAX_KEY_BYTES);
+          } else if (this.next?.leaf?.onText) {
+            this.next.leaf.onText(this.target, close - i);
+            inHead = false;
+          }
         }
         this.inString = close === end;
         i = close + 1;
@@ -79,6 +86,7 @@ export class JsonPicker<T> {
         if (byte <= 0x20 || byte === COLON) continue;
         if (byte === COMMA || byte === CLOSE_OBJECT || byte === CLOSE_ARRAY) {
           if (this.keeping) this.endValue(bytes, from, i - 1);
+          inHead &&= byte === COMMA;
           this.afterValue(byte !== COMMA);
           continue;
         }
@@ -88,10 +96,41 @@ export class JsonPicker<T> {
           from = i - 1;
         }
         if (byte === QUOTE) this.inString = true;
-        else if (byte === OPEN_OBJECT || byte === OPEN_ARRAY) this.enter(byte === OPEN_OBJECT);
+        else if (byte === OPEN_OBJECT || byte === OPEN_ARRAY) {
+          if (inHead && this.open.length > 0) {
+            inHead = false;
+            this.rememberHead(bytes, start, i - 1);
+          }
+          this.enter(byte === OPEN_OBJECT);
+        }
       }
     }
     if (this.keeping) this.hold(bytes, from, end, MAX_VALUE_BYTES);
+  }
+
+  /**
+   * A stream's events begin alike, with an id and the model, up to their first object or array.
+   * That is half of their bytes, and it need be read only once.
+   */
+  private skipKnownHead(bytes: Buffer, start: number, end: number): number {
+    const { head } = this;
+    this.documents++;
+    if (!head) return start;
+    const headEnd = start + head.bytes.length;
+    if (headEnd > end || head.bytes.compare(bytes, start, headEnd) !== 0) {
+      this.head = undefined;
+      return start;
+    }
+    this.enter(true);
+    this.expectsKey = false;
+    this.next = head.next;
+    return headEnd;
+  }
+
+  private rememberHead(bytes: Buffer, start: number, end: number): void {
+    const isWorthIt = this.documents > 1 && end - start <= MAX_HEAD_BYTES;
+    if (!isWorthIt || !this.isObject[0] || this.keeping || this.expectsKey) return;
+    this.head = { bytes: Buffer.from(bytes.subarray(start, end)), next: this.next };
   }
 
   private enter(isObject: boolean): void {
@@ -168,29 +207,13 @@ export class JsonPicker<T> {
 
   private endValue(bytes: Buffer, start: number, end: number): void {
     const whole = this.held === '' && !this.overflowed && end - start <= MAX_VALUE_BYTES;
-    const value = whole
-      ? this.parse(bytes, start, end)
-      : parseOrUndefined(this.release(bytes, start, end, MAX_VALUE_BYTES).toString());
+    const json = whole
+      ? bytes.toString('utf8', start, end)
+      : this.release(bytes, start, end, MAX_VALUE_BYTES).toString();
+    const value = parseOrUndefined(json);
     const { leaf } = this.keeping!;
     this.keeping = undefined;
     if (value !== undefined) leaf!.onValue!(this.target, value);
-  }
-
-  /** Every event of a stream names the model again, so the last string is remembered. */
-  private parse(bytes: Buffer, start: number, end: number): unknown {
-    const { lastJson } = this;
-    if (lastJson.length === end - start) {
-      let i = 0;
-      while (i < lastJson.length && lastJson.charCodeAt(i) === bytes[start + i]) i++;
-      if (i === lastJson.length) return this.lastString;
-    }
-    const json = bytes.toString('utf8', start, end);
-    const value = parseOrUndefined(json);
-    if (typeof value === 'string') {
-      this.lastJson = json;
-      this.lastString = value;
-    }
-    return value;
   }
 
   private hold(bytes: Buffer, start: number, end: number, limit: number): void {
