@@ -74,13 +74,28 @@ function toPeriod({ constraint, prices }) {
   return { price, daily: daily.map((time) => Date.parse(`1970-01-01T${time}`)) };
 }
 
-function toModel({ match, prices }) {
+/** Service tiers change some of a model's current prices. */
+function serviceTiers(current, variants = []) {
+  const tiers = variants
+    .filter(({ when, prices }) => when.service_tier && Object.keys(prices).length > 0)
+    .map(({ when, prices }) => ({
+      name: when.service_tier,
+      ...toPrice({ ...current, ...prices }),
+    }));
+  return tiers.length > 0 ? tiers : undefined;
+}
+
+function toModel({ match, prices, price_variants }) {
+  const listed = Array.isArray(prices) ? prices : [{ prices }];
+  const periods = listed.map(toPeriod);
+  const current = periods.at(-1).price;
+  if (current) current.serviceTiers = serviceTiers(listed.at(-1).prices, price_variants);
   const all = alternatives(match);
   const loose = all.filter((each) => !each.equals);
   return {
     names: all.flatMap((each) => each.equals?.toLowerCase() ?? []),
     pattern: loose.length > 0 ? toPattern({ or: loose }) : undefined,
-    periods: (Array.isArray(prices) ? prices : [{ prices }]).map(toPeriod),
+    periods,
   };
 }
 

@@ -68,6 +68,8 @@ export interface TokenPrices {
 export interface Price extends TokenPrices {
   /** Prices for the whole call once its input passes `above` tokens, in rising order. */
   readonly steps?: readonly (TokenPrices & { readonly above: number })[];
+  /** What the model costs instead when it is served as `priority` or `flex`. */
+  readonly serviceTiers?: readonly (Price & { readonly name: string })[];
 }
 
 export interface Tier {

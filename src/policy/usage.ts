@@ -15,6 +15,8 @@ export interface Usage {
   readonly cacheWrite1h?: number;
   /** The parts of `input`, `cachedInput` and `output` that some models price apart from text. */
   readonly media?: ByMedia;
+  /** OpenAI's `service_tier`, where the reply names one other than the default. */
+  readonly serviceTier?: string;
 }
 
 /** What a call takes from its limits. */
@@ -47,6 +49,7 @@ function combine(a: Usage, b: Usage, sign: 1 | -1): Usage {
     cachedInput: of(a.cachedInput, b.cachedInput),
     cacheWrite: of(a.cacheWrite, b.cacheWrite),
     output: of(a.output, b.output),
+    ...(a.serviceTier && { serviceTier: a.serviceTier }),
     ...(cacheWrite1h > 0 && { cacheWrite1h }),
     ...(media.length > 0 && { media: Object.fromEntries(media) as ByMedia }),
   };

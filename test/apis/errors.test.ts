@@ -10,6 +10,9 @@ import {
 import { ApiError, GoogleGenAI } from '@google/genai';
 import OpenAI from 'openai';
 import { errorReply } from '../../src/apis/errors';
+import { shareFetchDispatcher } from '../support/fetch-dispatcher';
+
+shareFetchDispatcher();
 
 const message = 'Limit "team" says no.';
 

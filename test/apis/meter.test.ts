@@ -304,6 +304,16 @@ test('nothing in a completion or a tool call passes for usage', () => {
   );
 });
 
+test('the service tier is the last that the reply names', () => {
+  const tierOf = (service_tier: string) => {
+    const events = [{ service_tier: 'priority' }, { service_tier, usage: { input_tokens: 1 } }];
+    return meter(PATHS.responses, [sse(events.map((response) => ({ response })))]).usage
+      .serviceTier;
+  };
+  expect(tierOf('flex')).toBe('flex');
+  expect(tierOf('default')).toBeUndefined();
+});
+
 test('events that begin alike read as they do byte by byte', () => {
   const event = fc.record(
     {

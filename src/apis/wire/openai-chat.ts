@@ -1,5 +1,5 @@
 import { openAiUsage, USAGE } from './openai-usage';
-import { ERROR, FINISH, GENERATED, MODEL, onFields } from './tally';
+import { ERROR, FINISH, GENERATED, MODEL, onFields, SERVICE_TIER } from './tally';
 import type { WireApi } from './wire-api';
 
 /** Groq and Moonshot report a stream's usage in places of their own, and at times in the usual one too. */
@@ -24,6 +24,7 @@ export const chat: WireApi = {
   usageOnRequest: true,
   reply: {
     model: MODEL,
+    service_tier: SERVICE_TIER,
     usage: USAGE,
     x_groq: { usage: SPARE_USAGE, error: ERROR },
     error: ERROR,

@@ -1,8 +1,14 @@
 import { FINAL_USAGE } from './openai-usage';
-import { ERROR, GENERATED, MODEL, onValue, STORED_ID } from './tally';
+import { ERROR, GENERATED, MODEL, onValue, SERVICE_TIER, STORED_ID } from './tally';
 import type { WireApi } from './wire-api';
 
-const response = { id: STORED_ID, model: MODEL, usage: FINAL_USAGE, error: ERROR };
+const response = {
+  id: STORED_ID,
+  model: MODEL,
+  service_tier: SERVICE_TIER,
+  usage: FINAL_USAGE,
+  error: ERROR,
+};
 
 export const responses: WireApi = {
   user: ['safety_identifier', 'user'],

@@ -12,6 +12,7 @@ export class Tally {
   otherModels: Reading['otherModels'];
   model: string | undefined;
   storedId: string | undefined;
+  serviceTier: string | undefined;
   /** The stream has come to the point after which its usage no longer changes. */
   finished = false;
   failed = false;
@@ -32,8 +33,9 @@ export class Tally {
 
   reading(streamed: boolean): Reading {
     const uncounted = Math.ceil((this.textBytes - this.countedTextBytes) / BYTES_PER_OUTPUT_TOKEN);
+    const { usage, serviceTier } = this;
     return {
-      usage: this.usage,
+      usage: usage && serviceTier ? { ...usage, serviceTier } : usage,
       final: this.usage !== undefined && (this.finished || !streamed),
       otherModels: this.otherModels,
       model: this.model,
@@ -54,6 +56,9 @@ const name = (value: unknown): string | undefined => text(value)?.slice(0, MAX_N
 
 export const MODEL = onValue((tally, value) => (tally.model = name(value) ?? tally.model));
 export const STORED_ID = onValue((tally, value) => (tally.storedId ??= name(value)));
+export const SERVICE_TIER = onValue((tally, value) => {
+  tally.serviceTier = value === 'default' || value === 'auto' ? undefined : name(value);
+});
 export const ERROR = onValue((tally, value) => (tally.failed ||= Boolean(value)));
 export const FINISH = onValue((tally, value) => (tally.finished ||= Boolean(value)));
 export const GENERATED = new Leaf<Tally>(undefined, (tally, bytes) => (tally.textBytes += bytes));

@@ -25,7 +25,8 @@ function mediaSurcharge(usage: Usage, media: ByMedia, prices: TokenPrices): numb
 
 /** The cost of a call in whole nanodollars. Whatever is billed at all costs at least one. */
 export function costOf(usage: Usage, price: Price): number {
-  const prices = price.steps?.findLast((step) => allInput(usage) > step.above) ?? price;
+  const served = price.serviceTiers?.find((tier) => tier.name === usage.serviceTier) ?? price;
+  const prices = served.steps?.findLast((step) => allInput(usage) > step.above) ?? served;
   const hourWrites = Math.min(usage.cacheWrite1h ?? 0, usage.cacheWrite);
   const cost =
     usage.input * prices.input +

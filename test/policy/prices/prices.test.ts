@@ -117,6 +117,16 @@ describe('PriceList', () => {
     expect(prices.find('west', 'a')).toBeUndefined();
   });
 
+  test.each(['priority', 'flex', 'scale'])('the %s service tier has its listed price', (tier) => {
+    const dollars = calcPrice({ input_tokens: 300_000, output_tokens: 10 }, 'gpt-5.4', {
+      providerId: 'openai',
+      priceContext: { service_tier: tier },
+      timestamp: new Date('2027-01-02'),
+    }).total_price;
+    const usage = { ...tokens(300_000, 10), serviceTier: tier };
+    expect(costOf(usage, priceList().find('openai', 'gpt-5.4'))).toBe(Math.round(dollars * 1e9));
+  });
+
   test('a price changes on its day in a running proxy', () => {
     let now = Date.parse('2025-06-09T23:59:59Z');
     const prices = priceList([], {}, () => now);
