@@ -139,12 +139,16 @@ function checkSense(written: z.output<typeof writtenLimit>, context: z.Refinemen
     'adaptive',
     '`adaptive` changes the burst of a rate, and this limit has no rate',
   );
+  const takenForGood = new Set<string>();
   written.overrides.forEach((each, position) => {
     const fault = (cause: string): void => report(context, ['overrides', position], cause);
     const statesAmount = hasAmount(all[position + 1]!);
     if (!statesAmount && each.deny === undefined) fault('this override has no amount');
     if (statesAmount && each.deny) fault(DENY_WITH_AMOUNTS);
     if (!each.match && !each.until) fault('an override needs a `match` or an `until`');
+    const callers = JSON.stringify(each.match);
+    if (takenForGood.has(callers)) fault('an earlier override has the same match, and always wins');
+    if (!each.until) takenForGood.add(callers);
   });
 }
 

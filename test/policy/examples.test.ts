@@ -1,0 +1,58 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import Ajv from 'ajv';
+import { parse } from 'yaml';
+import schema from '../../deploy/policy.schema.json';
+import { explain } from '../../src/policy/explain';
+import { policyJsonSchema } from '../../src/policy/json-schema';
+import { EVERYTHING, facts, faultsOf, policyOf } from './policies';
+
+const read = (path) => readFileSync(`${__dirname}/../../${path}`, 'utf8');
+const example = (name) => read(`deploy/examples/${name}.yaml`);
+const editorAccepts = new Ajv({ allowUnionTypes: true }).compile(schema);
+
+/** For each example: a call, and the targets that it gets, each with its limits. */
+const EXPECTED = {
+  'openai-to-azure': [{}, ['openai/gpt-4.1', 'azure/gpt-4.1']],
+  'cheap-model-for-simple-requests': [{}, ['deepseek/deepseek-chat', 'openai/gpt-4.1']],
+  'cheaper-model-after-budget': [
+    {},
+    ['openai/gpt-4.1 large-model all-models', 'openai/gpt-4.1-mini all-models'],
+  ],
+  'reseller-key-pool': [
+    { provider: 'holysheep' },
+    ['holysheep/gpt-4.1', 'holysheep/gemini-2.5-flash', 'holysheep/deepseek-v3.2'],
+  ],
+  'self-hosted-replicas': [{ provider: 'vllm', model: 'm' }, ['vllm/m', 'vllm-small/m']],
+  'team-budgets': [{}, ['openai/gpt-4.1 team-spend']],
+  'customer-tiers': [{ tier: 'pro' }, ['openai/gpt-4.1 openai-account end-user']],
+  'team-own-limits': [{ workload: 'nightly-index' }, ['openai/gpt-4.1 shop/nightly-jobs']],
+};
+
+test.each(readdirSync(`${__dirname}/../../deploy/examples`))('%s does what it says', (file) => {
+  const name = file.replace('.yaml', '');
+  const [call, expected] = EXPECTED[name];
+  const shape = { inputTokens: 100, hasTools: false };
+  const { targets, refusal } = explain(policyOf(example(name)), facts(call), shape, Date.now());
+  const got = targets.map(({ provider, model, limits }) =>
+    [`${provider}/${model}`, ...limits.map((limit) => limit.name)].join(' '),
+  );
+  expect([got, refusal]).toEqual([expected, undefined]);
+  expect(editorAccepts(parse(parse(example(name)).data['policy.yaml']))).toBe(true);
+});
+
+test('every policy in docs/policy.md is valid', () => {
+  const policies = [...read('docs/policy.md').matchAll(/```yaml\n(.*?)```/gs)];
+  expect(policies.length).toBeGreaterThan(3);
+  expect(policies.flatMap(([, text]) => faultsOf(text))).toEqual([]);
+});
+
+test('the schema for editors is current: node scripts/run.mjs scripts/policy-schema.ts', () => {
+  expect(schema).toEqual(policyJsonSchema());
+});
+
+test('the schema for editors takes a full policy, and no misspelt key', () => {
+  expect(editorAccepts({ 'x-anchors': [], ...parse(EVERYTHING) })).toBe(true);
+  for (const key of ['limits', 'burst', 'backoff', 'cachedInput', 'namespaces', 'tools']) {
+    expect(editorAccepts(parse(EVERYTHING.replace(`${key}:`, `${key}x:`)))).toBe(false);
+  }
+});
