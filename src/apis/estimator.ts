@@ -13,6 +13,8 @@ const MAX_MODELS = 1000;
 const MAX_MODEL_LENGTH = 256;
 const FIRST_MEAN_OUTPUT = 256;
 const MIN_WORST_OUTPUT = 4096;
+/** No model writes more, and a hold for more could pass the range of exact integers. */
+const MAX_WORST_OUTPUT = 1_000_000;
 /** The mean output follows about this many of the latest calls. */
 const OUTPUT_MEMORY = 20;
 const WORST_INPUT_FACTOR = 1.25;
@@ -77,7 +79,7 @@ export class Estimator {
     const history = this.histories.get(keyOf(provider, call)) ?? NO_HISTORY;
     const text = (call.hasTools ? history.withTools : history.plain).apply(call.textTokens);
     const worstInput = (Math.max(text, call.textTokens) + call.mediaTokens) * WORST_INPUT_FACTOR;
-    const mostOutput = call.maxOutputTokens ?? history.mostOutput;
+    const mostOutput = Math.min(call.maxOutputTokens ?? history.mostOutput, MAX_WORST_OUTPUT);
     return {
       inputTokens: text + call.mediaTokens,
       outputTokens: Math.ceil(Math.min(history.meanOutput, mostOutput)) * call.choices,

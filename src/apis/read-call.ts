@@ -4,6 +4,7 @@ import { PromptSurvey } from './prompt-survey';
 import type { CallRequest, Operation } from './types';
 import { perApi } from './wire';
 
+const MAX_FIELDS = 1000;
 const MAX_SETTING_BYTES = 16 * 1024;
 export const MAX_CHOICES = 1024;
 /** What a provider puts around the messages. */
@@ -33,10 +34,14 @@ export function readCall(operation: Operation, body: Buffer): CallRequest {
   const cursor = new JsonCursor(body);
   const survey = new PromptSurvey(cursor, body);
   const values = new Map<string, unknown>();
+  let fields = 0;
   let hasTools = false;
   let serverTools = false;
 
   const visit = (name: string, key: string, outer: string): void => {
+    if (++fields > MAX_FIELDS) {
+      throw new UnreadableCall(`The request has more than ${MAX_FIELDS} top-level fields.`);
+    }
     const start = cursor.at;
     if (groups.has(name)) {
       for (const known of values.keys()) if (known.startsWith(`${name}.`)) values.delete(known);

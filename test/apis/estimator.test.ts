@@ -27,6 +27,7 @@ test('a rate reserves the mean output, and a budget the most that can come', () 
   };
   expect(output({ maxOutputTokens: 32_000, choices: 2 })).toEqual([400, 64_000]);
   expect(output({ maxOutputTokens: 50 })).toEqual([50, 50]);
+  expect(output({ maxOutputTokens: 1e10 })).toEqual([200, 1e6]);
   expect(output({ choices: 0 })).toEqual([0, 0]);
   expect(output({})).toEqual([200, 4096]);
   estimator.learn('p', call(), tokens(1000, 9000));

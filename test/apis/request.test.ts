@@ -87,6 +87,7 @@ describe('readCall', () => {
     '{"a":"secret',
     '{"secret"}',
     '{"a":1,}',
+    `{${'"model":"secret",'.repeat(1000)}"a":1}`,
     '{"a":1}{"a":2}',
     '{"a":secret}',
     `{"a":${'['.repeat(100_000)}`,
