@@ -24,10 +24,10 @@ export function bypassProxy(container: V1Container, hosts: readonly string[]): v
   const list = hosts.join(',');
   const own = NO_PROXY.filter((name) => declared(container, name));
   if (own.some((name) => declared(container, name)!.value?.includes(list))) return;
-  for (const name of own) {
-    // `*` means every host only when it stands alone.
-    if (declared(container, name)!.value !== '*') appendEnv(container, name, ',', list);
-  }
+  // `*` means every host only when it stands alone.
+  const lists = own.filter((name) => declared(container, name)!.value !== '*');
+  if (own.length > 0 && lists.length === 0) return;
+  for (const name of lists) appendEnv(container, name, ',', list);
   // Clients read one spelling or the other, so each must hold all that the pod had in either.
   for (const name of NO_PROXY.filter((spelling) => !own.includes(spelling))) {
     const other = NO_PROXY.find((spelling) => spelling !== name)!;

@@ -1,0 +1,493 @@
+# Made from charts/tokenweir by deploy/render.sh. Put your own image in place of
+# REPOSITORY:TAG, then `kubectl apply -f` it. docs/install.md has the steps.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: tokenweir
+---
+# Source: tokenweir/templates/network-policies.yaml
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: tokenweir-controller
+  namespace: tokenweir
+  labels:
+    app.kubernetes.io/name: tokenweir
+    app.kubernetes.io/instance: tokenweir
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  podSelector:
+    matchLabels:
+      app.kubernetes.io/name: tokenweir
+      app.kubernetes.io/instance: tokenweir
+      app.kubernetes.io/component: controller
+  policyTypes: [Ingress]
+  ingress:
+    # From anywhere: no selector can name the API server.
+    - ports: [{ port: 10250 }, { port: 7421 }]
+---
+# Source: tokenweir/templates/network-policies.yaml
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: tokenweir-redis
+  namespace: tokenweir
+  labels:
+    app.kubernetes.io/name: tokenweir
+    app.kubernetes.io/instance: tokenweir
+    app.kubernetes.io/component: redis
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  podSelector:
+    matchLabels:
+      app.kubernetes.io/name: tokenweir
+      app.kubernetes.io/instance: tokenweir
+      app.kubernetes.io/component: redis
+  policyTypes: [Ingress]
+  ingress:
+    - ports: [{ port: 6379 }]
+      from:
+        - namespaceSelector: {}
+          podSelector:
+            matchLabels: { tokenweir.dev/injected: 'true' }
+        - podSelector:
+            matchLabels:
+              app.kubernetes.io/name: tokenweir
+              app.kubernetes.io/instance: tokenweir
+
+---
+# Source: tokenweir/templates/controller-disruption-budget.yaml
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: tokenweir-controller
+  namespace: tokenweir
+  labels:
+    app.kubernetes.io/name: tokenweir
+    app.kubernetes.io/instance: tokenweir
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: tokenweir
+      app.kubernetes.io/instance: tokenweir
+      app.kubernetes.io/component: controller
+
+---
+# Source: tokenweir/templates/controller-rbac.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: tokenweir-controller
+  namespace: tokenweir
+  labels:
+    app.kubernetes.io/name: tokenweir
+    app.kubernetes.io/instance: tokenweir
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/version: "0.1.0"
+---
+# Source: tokenweir/templates/controller-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tokenweir-controller
+  labels:
+    app.kubernetes.io/name: tokenweir
+    app.kubernetes.io/instance: tokenweir
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  # Policies, and the number of pods with a sidecar. RBAC cannot narrow this to a label.
+  - { apiGroups: [''], resources: [configmaps, pods], verbs: [list, watch] }
+  # A pod's team and workload.
+  - { apiGroups: [''], resources: [namespaces], verbs: [get] }
+  - { apiGroups: [apps], resources: [replicasets, deployments, statefulsets, daemonsets], verbs: [get] }
+  - { apiGroups: [batch], resources: [jobs, cronjobs], verbs: [get] }
+  # Whether a policy was accepted.
+  - { apiGroups: [''], resources: [events], verbs: [create] }
+  # Which namespace a sidecar is in.
+  - { apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create] }
+  # Its own webhooks' caBundle.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    resourceNames: [tokenweir]
+    verbs: [get, patch]
+---
+# Source: tokenweir/templates/controller-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: tokenweir-controller
+  labels:
+    app.kubernetes.io/name: tokenweir
+    app.kubernetes.io/instance: tokenweir
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/version: "0.1.0"
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: tokenweir-controller }
+subjects:
+  - { kind: ServiceAccount, name: tokenweir-controller, namespace: tokenweir }
+---
+# Source: tokenweir/templates/controller-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: tokenweir-controller
+  namespace: tokenweir
+  labels:
+    app.kubernetes.io/name: tokenweir
+    app.kubernetes.io/instance: tokenweir
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  # Its certificate authority and Redis's passwords. RBAC cannot narrow `create` to a name.
+  - { apiGroups: [''], resources: [secrets], verbs: [create] }
+  - { apiGroups: [''], resources: [secrets], resourceNames: [tokenweir-credentials], verbs: [get, update] }
+  # Copies of each policy's last good text.
+  - { apiGroups: [''], resources: [configmaps], verbs: [create, update, delete] }
+---
+# Source: tokenweir/templates/controller-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: tokenweir-controller
+  namespace: tokenweir
+  labels:
+    app.kubernetes.io/name: tokenweir
+    app.kubernetes.io/instance: tokenweir
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/version: "0.1.0"
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: tokenweir-controller }
+subjects:
+  - { kind: ServiceAccount, name: tokenweir-controller, namespace: tokenweir }
+
+---
+# Source: tokenweir/templates/controller-service.yaml
+apiVersion: v1
+kind: Service
+metadata:
+  name: tokenweir-controller
+  namespace: tokenweir
+  labels:
+    app.kubernetes.io/name: tokenweir
+    app.kubernetes.io/instance: tokenweir
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  selector:
+    app.kubernetes.io/name: tokenweir
+    app.kubernetes.io/instance: tokenweir
+    app.kubernetes.io/component: controller
+  ports:
+    # Running sidecars know this number, so it does not follow controller.port.
+    - { name: https, port: 10250, targetPort: https }
+    - { name: admin, port: 7421, targetPort: admin }
+
+---
+# Source: tokenweir/templates/redis.yaml
+apiVersion: v1
+kind: Service
+metadata:
+  name: tokenweir-redis
+  namespace: tokenweir
+  labels:
+    app.kubernetes.io/name: tokenweir
+    app.kubernetes.io/instance: tokenweir
+    app.kubernetes.io/component: redis
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  selector:
+    app.kubernetes.io/name: tokenweir
+    app.kubernetes.io/instance: tokenweir
+    app.kubernetes.io/component: redis
+  ports:
+    - { name: redis, port: 6379, targetPort: redis }
+---
+# Source: tokenweir/templates/controller-deployment.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: tokenweir-controller
+  namespace: tokenweir
+  labels:
+    app.kubernetes.io/name: tokenweir
+    app.kubernetes.io/instance: tokenweir
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  replicas: 2
+  strategy:
+    rollingUpdate: { maxUnavailable: 0, maxSurge: 1 }
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: tokenweir
+      app.kubernetes.io/instance: tokenweir
+      app.kubernetes.io/component: controller
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: tokenweir
+        app.kubernetes.io/instance: tokenweir
+        app.kubernetes.io/component: controller
+        app.kubernetes.io/version: "0.1.0"
+    spec:
+      serviceAccountName: tokenweir-controller
+      # Links to the chart's Services would look like tokenweir's own variables.
+      enableServiceLinks: false
+      nodeSelector:
+        kubernetes.io/os: linux
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels:
+                    app.kubernetes.io/name: tokenweir
+                    app.kubernetes.io/instance: tokenweir
+                    app.kubernetes.io/component: controller
+      containers:
+        - name: controller
+          image: "REPOSITORY:TAG"
+          imagePullPolicy: IfNotPresent
+          args: [controller]
+          env:
+            - name: TOKENWEIR_CERTIFICATE_LIFETIME
+              value: "30 days"
+            - name: TOKENWEIR_CLUSTER
+              value: "default"
+            - name: TOKENWEIR_NAME
+              value: "tokenweir"
+            - name: TOKENWEIR_NAMESPACE
+              value: "tokenweir"
+            - name: TOKENWEIR_OWN_REDIS
+              value: "true"
+            - name: TOKENWEIR_PORT
+              value: "10250"
+            - name: TOKENWEIR_REDIS
+              value: "redis://tokenweir@tokenweir-redis.tokenweir.svc:6379"
+            - name: TOKENWEIR_SIDECAR_ENV
+              value: "[]"
+            - name: TOKENWEIR_SIDECAR_IMAGE
+              value: "REPOSITORY:TAG"
+            - name: TOKENWEIR_SIDECAR_PULL_POLICY
+              value: "IfNotPresent"
+            - name: TOKENWEIR_SIDECAR_RESOURCES
+              value: "{\"limits\":{\"memory\":\"384Mi\"},\"requests\":{\"cpu\":\"25m\",\"memory\":\"96Mi\"}}"
+            - name: TOKENWEIR_TEAM_LABEL
+              value: "tokenweir.dev/team"
+            - name: NODE_OPTIONS
+              value: --max-semi-space-size=4
+          ports:
+            - { name: https, containerPort: 10250 }
+            - { name: admin, containerPort: 7421 }
+          startupProbe:
+            httpGet: { path: /readyz, port: admin }
+            periodSeconds: 1
+            failureThreshold: 300
+          readinessProbe:
+            httpGet: { path: /readyz, port: admin }
+            timeoutSeconds: 5
+          livenessProbe:
+            httpGet: { path: /healthz, port: admin }
+            timeoutSeconds: 5
+            failureThreshold: 6
+          lifecycle:
+            # Keeps answering until the Service has stopped sending it calls.
+            preStop: { sleep: { seconds: 3 } }
+          resources:
+            limits:
+              memory: 512Mi
+            requests:
+              cpu: 50m
+              memory: 192Mi
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            runAsNonRoot: true
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: { drop: [ALL] }
+            seccompProfile: { type: RuntimeDefault }
+
+---
+# Source: tokenweir/templates/redis.yaml
+apiVersion: apps/v1
+kind: StatefulSet
+metadata:
+  name: tokenweir-redis
+  namespace: tokenweir
+  labels:
+    app.kubernetes.io/name: tokenweir
+    app.kubernetes.io/instance: tokenweir
+    app.kubernetes.io/component: redis
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  serviceName: tokenweir-redis
+  replicas: 1
+  # Lets an upgrade replace a pod that never became ready.
+  podManagementPolicy: Parallel
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: tokenweir
+      app.kubernetes.io/instance: tokenweir
+      app.kubernetes.io/component: redis
+  template:
+    metadata:
+      # No version label, so that an upgrade of tokenweir leaves Redis running.
+      labels:
+        app.kubernetes.io/name: tokenweir
+        app.kubernetes.io/instance: tokenweir
+        app.kubernetes.io/component: redis
+    spec:
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      nodeSelector:
+        kubernetes.io/os: linux
+      securityContext:
+        runAsUser: 999
+        fsGroup: 999
+      containers:
+        - name: redis
+          image: "redis:8"
+          imagePullPolicy: IfNotPresent
+          command: [sh, -ec]
+          args:
+            # Only the passwords' hashes reach the command line.
+            - |
+              digest() { tr -d '\r\n' <"/credentials/$1" | sha256sum | cut -d' ' -f1; }
+              exec redis-server --dir /data --appendonly yes --save '' \
+                --maxmemory 256mb --maxmemory-policy noeviction \
+                --user default on "#$(digest admin-password)" '~*' '&*' +@all \
+                --user tokenweir on "#$(digest password)" \~tokenweir:\* +evalsha +eval +time +info +ping +quit +get +set +pexpire +pttl +hget +hset +hdel +hexists +hkeys +hvals +hgetall +zadd +zrem +zcard +zrangebyscore +zrevrange +zremrangebyrank
+          ports:
+            - { name: redis, containerPort: 6379 }
+          startupProbe:
+            tcpSocket: { port: redis }
+            periodSeconds: 1
+            failureThreshold: 120
+          readinessProbe:
+            tcpSocket: { port: redis }
+          resources:
+            limits:
+              memory: 512Mi
+            requests:
+              cpu: 50m
+              memory: 64Mi
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            runAsNonRoot: true
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: { drop: [ALL] }
+            seccompProfile: { type: RuntimeDefault }
+          volumeMounts:
+            - { name: data, mountPath: /data }
+            - { name: credentials, mountPath: /credentials, readOnly: true }
+      volumes:
+        # The pod waits until the controller has made this Secret.
+        - name: credentials
+          projected:
+            sources:
+              - secret:
+                  name: tokenweir-credentials
+                  items: [{ key: redis-admin-password, path: admin-password }]
+              - secret:
+                  name: "tokenweir-credentials"
+                  items: [{ key: redis-password, path: password }]
+  volumeClaimTemplates:
+    - apiVersion: v1
+      kind: PersistentVolumeClaim
+      metadata:
+        name: data
+      spec:
+        accessModes: [ReadWriteOnce]
+        resources:
+          requests: { storage: "1Gi" }
+
+---
+# Source: tokenweir/templates/webhooks.yaml
+# The API server itself decides which pods ask for the sidecar, so that a dead controller holds up
+# no others. That takes two entries, because a match condition cannot see a namespace's labels.
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: tokenweir
+  labels:
+    app.kubernetes.io/name: tokenweir
+    app.kubernetes.io/instance: tokenweir
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/version: "0.1.0"
+webhooks:
+  - name: pod.inject.tokenweir.dev
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    timeoutSeconds: 10
+    clientConfig:
+      service:
+        name: tokenweir-controller
+        namespace: tokenweir
+        port: 10250
+        path: /inject
+    failurePolicy: Fail
+    reinvocationPolicy: IfNeeded
+    rules:
+      - { apiGroups: [''], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced }
+    namespaceSelector:
+      matchExpressions:
+        - { key: kubernetes.io/metadata.name, operator: NotIn, values: [kube-system, "tokenweir"] }
+    matchConditions:
+      - name: annotated
+        expression: "has(object.metadata.annotations) && 'tokenweir.dev/inject' in object.metadata.annotations && !object.metadata.annotations['tokenweir.dev/inject'].matches('(?i)^ *(false|no|off|disabled) *$')"
+  - name: namespace.inject.tokenweir.dev
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    timeoutSeconds: 10
+    clientConfig:
+      service:
+        name: tokenweir-controller
+        namespace: tokenweir
+        port: 10250
+        path: /inject
+    failurePolicy: Fail
+    reinvocationPolicy: IfNeeded
+    rules:
+      - { apiGroups: [''], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced }
+    namespaceSelector:
+      matchExpressions:
+        - { key: kubernetes.io/metadata.name, operator: NotIn, values: [kube-system, "tokenweir"] }
+        - { key: tokenweir.dev/inject, operator: In, values: ['true', 'True', enabled] }
+    matchConditions:
+      - name: not-annotated
+        expression: "!(has(object.metadata.annotations) && 'tokenweir.dev/inject' in object.metadata.annotations)"
+---
+# Source: tokenweir/templates/webhooks.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: tokenweir
+  labels:
+    app.kubernetes.io/name: tokenweir
+    app.kubernetes.io/instance: tokenweir
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/version: "0.1.0"
+webhooks:
+  - name: policy.tokenweir.dev
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    timeoutSeconds: 10
+    clientConfig:
+      service:
+        name: tokenweir-controller
+        namespace: tokenweir
+        port: 10250
+        path: /validate
+    # Policies stay editable while the controller is down. It checks them again when it is back.
+    failurePolicy: Ignore
+    rules:
+      - { apiGroups: [''], apiVersions: [v1], resources: [configmaps], operations: [CREATE, UPDATE], scope: Namespaced }
+    objectSelector:
+      matchLabels: { tokenweir.dev/config: 'true' }
