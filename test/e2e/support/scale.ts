@@ -1,0 +1,143 @@
+import { createInterface } from 'node:readline';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { KubeConfig } from '@kubernetes/client-node';
+import { KubeApi } from '../../../src/controller/kube/api';
+import { apply, eventually, kubectl, podsOf, readyPod } from './cluster';
+import { credential, openFeed } from './feed';
+import { INJECT, pod, policy, restricted } from './manifests';
+import { metricsOf, sumOf } from './world';
+
+const config = new KubeConfig();
+config.loadFromFile(process.env.KUBECONFIG);
+const api = new KubeApi(config);
+const post = (path: string, body: object) =>
+  api.call<any>(`/api/v1/${path}`, { method: 'POST', body });
+
+async function inBatches<T>(count: number, size: number, make: (index: number) => Promise<T>) {
+  const results: T[] = [];
+  while (results.length < count) {
+    const length = Math.min(size, count - results.length);
+    results.push(
+      ...(await Promise.all(Array.from({ length }, (_, at) => make(results.length + at)))),
+    );
+  }
+  return results;
+}
+
+const limitsNamed = (prefix: string, length: number) =>
+  Array.from({ length }, (_, index) => ({
+    name: `${prefix}-${index}`,
+    match: { model: `model-${index}*` },
+    per: 'workload',
+    tokens: '200k/min',
+    budget: '$500/month',
+  }));
+
+/** Creates the teams' namespaces and ConfigMaps, and returns a sidecar's token for each namespace. */
+async function createTeams(namespaces: number, configMaps: number) {
+  const prefix = `scale-${Date.now()}`;
+  const tokens = await inBatches(namespaces, 10, async (index) => {
+    const name = `${prefix}-${index}`;
+    await post('namespaces', { metadata: { name, labels: { scale: 'true' } } });
+    await post(`namespaces/${name}/serviceaccounts`, { metadata: { name: 'app' } });
+    const spec = { audiences: ['tokenweir.dev'] };
+    return (await post(`namespaces/${name}/serviceaccounts/app/token`, { spec })).status.token;
+  });
+  await inBatches(configMaps, 10, (index) => {
+    const namespace = `${prefix}-${index % namespaces}`;
+    const limits = limitsNamed(`own-${index}`, 3);
+    return post(`namespaces/${namespace}/configmaps`, policy(namespace, `p${index}`, { limits }));
+  });
+  return tokens;
+}
+
+/**
+ * Connects all the simulated sidecars to one replica, then times edits of the platform's policy,
+ * which change every sidecar's: from sending the edit until the last sidecar has it.
+ */
+export async function measureFanOut({ sidecars, namespaces, configMaps, edits }) {
+  const platform = (name: string) =>
+    policy('tokenweir', 'limits', { limits: limitsNamed(name, 20) });
+  await apply(platform('first'));
+  const tokens = await createTeams(namespaces, configMaps);
+  const [replica] = await podsOf('tokenweir', 'app.kubernetes.io/component=controller');
+  const gauge = async (name: string) =>
+    sumOf(await metricsOf(replica), `tokenweir_controller_${name}`);
+  const ca = await credential('ca.crt');
+
+  let awaited = { marker: '"first-0"', missing: sidecars, lastAt: 0 };
+  const connectingAt = performance.now();
+  const streams = await inBatches(sidecars, 200, async (index) => {
+    const stream = await openFeed(tokens[index % namespaces], ca, replica.status.podIP);
+    let had;
+    createInterface({ input: stream })
+      .on('error', () => {})
+      .on('line', (line) => {
+        if (had === awaited || !line.includes(awaited.marker)) return;
+        had = awaited;
+        awaited.missing--;
+        awaited.lastAt = performance.now();
+      });
+    return stream;
+  });
+  const allHaveIt = () =>
+    eventually(async () => {
+      if (awaited.missing > 0)
+        throw new Error(`${awaited.missing} sidecars lack ${awaited.marker}`);
+      return awaited.lastAt;
+    });
+
+  try {
+    const connectMs = (await allHaveIt()) - connectingAt;
+    const editMs = [];
+    for (let edit = 0; edit < edits; edit++) {
+      await sleep(500);
+      awaited = { marker: `"edit-${edit}-0"`, missing: sidecars, lastAt: 0 };
+      const sentAt = performance.now();
+      const body = platform(`edit-${edit}`);
+      await api.call('/api/v1/namespaces/tokenweir/configmaps/limits', { method: 'PUT', body });
+      editMs.push((await allHaveIt()) - sentAt);
+    }
+    const status = await kubectl(
+      `-n tokenweir exec ${replica.metadata.name} -- cat /proc/1/status`,
+    );
+    const peakMegabytes = (Number(/VmHWM:\s*(\d+)/.exec(status)[1]) * 1024) / 1e6;
+    return {
+      connectMs,
+      editMs,
+      peakMegabytes,
+      followers: await gauge('sidecars'),
+      configMaps: await gauge('configmaps'),
+    };
+  } finally {
+    for (const stream of streams) stream.destroy();
+  }
+}
+
+export async function removeTeams() {
+  await kubectl('delete namespace -l scale=true --timeout 240s');
+}
+
+/** From asking for a pod until its app's process runs, which notes the time in its log. */
+async function startMs(namespace: string, name: string, annotations: object) {
+  const command = ['sh', '-c', 'date +%s%3N; trap exit TERM; sleep infinity & wait'];
+  const containers = [{ name: 'app', image: 'e2e-apps:e2e', command, securityContext: restricted }];
+  const askedAt = Date.now();
+  await post(`namespaces/${namespace}/pods`, pod(namespace, name, annotations, { containers }));
+  await readyPod(namespace, name);
+  const startedAt = Number(await kubectl(`-n ${namespace} logs ${name} -c app`));
+  await kubectl(`-n ${namespace} delete pod ${name}`);
+  return startedAt - askedAt;
+}
+
+/** Starts pods with and without the sidecar by turns. */
+export async function measureStarts(namespace: string, rounds: number) {
+  const [plain, injected] = [[], []];
+  for (let round = 0; round < rounds; round++) {
+    plain.push(await startMs(namespace, `plain-${round}`, {}));
+    injected.push(await startMs(namespace, `injected-${round}`, INJECT));
+  }
+  return { plain, injected };
+}
+
+export const median = (values: number[]) => values.toSorted((a, b) => a - b)[values.length >> 1];
