@@ -15,7 +15,7 @@ data:
 
     models:
       gpt-4.1: { quality: 9 }
-      deepseek-chat: { quality: 8 }
+      deepseek-v4-flash: { quality: 8 }
 
     routes:
       - name: simple-requests
@@ -27,6 +27,6 @@ data:
           tools: false
         to:
           - { provider: openai, model: gpt-4.1 }
-          - { provider: deepseek, model: deepseek-chat }
+          - { provider: deepseek, model: deepseek-v4-flash }
         order: value
         minQuality: 7

@@ -1,6 +1,9 @@
 /** How large a policy may be. docs/policy.md lists these. */
 export const MOST = {
   fileBytes: 2 * 1024 * 1024,
+  /** Smaller, so that no team can keep the controller busy for long. */
+  teamConfigMapBytes: 256 * 1024,
+  documents: 5000,
   nesting: 64,
   /** What aliases may repeat, over all the files or ConfigMap keys that are read together. */
   aliasedSize: 1024 * 1024,

@@ -76,9 +76,10 @@ export function named(pattern: RegExp, rule: string): Field<string> {
   return scalar((text) => (pattern.test(text) ? text : refuse(`${quote(text)} ${rule}`)), NUMERIC);
 }
 
+/** A limit's name is sent in a header, which takes only ASCII. */
 export const ruleName = named(
   /^\w[\w. -]{0,99}$/,
-  'is not a name: use up to 100 letters, digits, spaces, dots, dashes and underscores',
+  'is not a name: use up to 100 ASCII letters, digits, spaces, dots, dashes and underscores',
 );
 
 /** Forms that look like patterns of another kind, and would silently match nothing. */

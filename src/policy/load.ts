@@ -38,11 +38,20 @@ class Reading {
   readonly notes: string[] = [];
   /** False once some text could not be read, so that what it defines is unknown. */
   isComplete = true;
+  private readonly configMapBytes = new Map<string, number>();
   private readonly aliases = { size: 0 };
 
-  addPolicy(text: string, origin: Origin, source: string, namespace?: string): void {
+  /** One key of the ConfigMap `id`, which is a team's if it has a `namespace`. */
+  addKey(id: string, key: string, text: string, origin: Origin, namespace?: string): void {
+    const bytes = (this.configMapBytes.get(id) ?? 0) + Buffer.byteLength(text);
+    this.configMapBytes.set(id, bytes);
+    if (namespace && bytes > MOST.teamConfigMapBytes) {
+      const cause = `a team's ConfigMap may hold ${MOST.teamConfigMapBytes / 1024} KiB at most`;
+      this.addFaults([{ ...origin(1, 1), cause }], false);
+      return;
+    }
     const { documents } = this.read(text, origin);
-    for (const document of documents) this.add(checkFragment(document, source, namespace));
+    for (const document of documents) this.add(checkFragment(document, `${id}/${key}`, namespace));
   }
 
   addFile({ name, text }: PolicyText, platformNamespace: string): void {
@@ -55,7 +64,7 @@ class Reading {
     this.notes.push(...found.notes);
     for (const { namespace = platformNamespace, ...held } of found.held) {
       const team = namespace === platformNamespace ? undefined : namespace;
-      this.addPolicy(held.text, held.origin, `${namespace}/${held.name}/${held.key}`, team);
+      this.addKey(`${namespace}/${held.name}`, held.key, held.text, held.origin, team);
     }
     if (plain.length + found.held.length + found.faults.length + faults.length === 0) {
       const cause = 'none of these manifests is a ConfigMap that holds a policy';
@@ -127,8 +136,7 @@ export function checkConfigMap(configMap: ConfigMapText): Checked<{ readonly par
   }
   const reading = new Reading();
   for (const key of keys) {
-    const source = `${id}/${key}`;
-    reading.addPolicy(data[key]!, originIn(source), source, platform ? undefined : namespace);
+    reading.addKey(id, key, data[key]!, originIn(`${id}/${key}`), platform ? undefined : namespace);
   }
   const { fragments } = reading;
   const faults = inReadingOrder([...reading.faults, ...new Claims().add(fragments)]);

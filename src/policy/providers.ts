@@ -50,7 +50,7 @@ export const BUILT_IN_PROVIDERS: ReadonlyMap<string, BuiltInProvider> = new Map(
     groq: likeOpenAi('https://api.groq.com', '/openai/v1', ['messages']),
     openrouter: likeOpenAi('https://openrouter.ai', '/api/v1'),
     xai: likeOpenAi('https://api.x.ai', '/v1'),
-    together: likeOpenAi('https://api.together.xyz', '/v1', ['messages']),
+    together: likeOpenAi('https://api.together.ai', '/v1', ['messages']),
     holysheep: likeOpenAi('https://api.holysheep.ai', '/v1'),
   }),
 );

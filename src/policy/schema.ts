@@ -9,7 +9,7 @@ import type { Price, Route } from './types';
 
 const shortName = named(
   /^\w[\w.-]{0,62}$/,
-  'is not a name: use up to 63 letters, digits, dots, dashes and underscores',
+  'is not a name: use up to 63 ASCII letters, digits, dots, dashes and underscores',
 ).transform((name) => name.toLowerCase());
 const modelName = named(/^[^*?\p{C}]{1,256}$/u, 'is not the name of one model');
 const weight = number(0.001, 1e6).optional();

@@ -19,7 +19,7 @@ const WELL_KNOWN: readonly Target[] = [
   { provider: 'openai', model: 'gpt-4o-mini' },
   { provider: 'anthropic', model: 'claude-haiku-4-5' },
   { provider: 'gemini', model: 'gemini-2.5-pro' },
-  { provider: 'deepseek', model: 'deepseek-chat' },
+  { provider: 'deepseek', model: 'deepseek-v4-flash' },
 ];
 const ORDERS = {
   listed: 'in this order',

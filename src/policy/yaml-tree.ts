@@ -46,6 +46,8 @@ const STAR_HINT = 'a glob that starts with * needs quotes, like "*-mini"';
 /** What each value counts for, besides its text, when an alias repeats it. */
 const NODE_SIZE = 8;
 
+const notYaml = (message: string): string => `not valid YAML: ${message.slice(0, 200)}`;
+
 /** Reads one text, with aliases and merge keys written out, and remembers where each value is. */
 class TreeReader {
   readonly faults: Fault[] = [];
@@ -65,7 +67,8 @@ class TreeReader {
   documents(): YamlDocument[] {
     const documents: YamlDocument[] = [];
     try {
-      for (const parsed of new Composer({ uniqueKeys: false }).compose(this.tokens())) {
+      const composer = new Composer({ schema: 'core', resolveKnownTags: false, uniqueKeys: false });
+      for (const parsed of composer.compose(this.tokens())) {
         // Errors after the first are mostly its echoes.
         const [error] = [...parsed.errors, ...parsed.warnings];
         if (error) this.report(error.pos[0], this.causeOf(error));
@@ -75,6 +78,9 @@ class TreeReader {
           documents.push(this.document(tree, parsed.contents!.range[0]));
         }
         this.anchors.clear();
+        if (documents.length > MOST.documents) {
+          this.giveUp(parsed.range[0], `more than ${MOST.documents} documents`);
+        }
       }
     } catch (error) {
       if (!(error instanceof TooLarge)) throw error;
@@ -86,7 +92,12 @@ class TreeReader {
     const parser = new Parser(this.lines.addNewLine);
     this.lines.addNewLine(0);
     for (const lexeme of new Lexer().lex(this.text)) {
-      yield* parser.next(lexeme);
+      for (const token of parser.next(lexeme)) {
+        // After this kind of error the parser would report all that follows.
+        if (token.type === 'error') this.giveUp(token.offset, notYaml(token.message));
+        yield token;
+      }
+      if (this.faults.length > MOST.faults) return;
       if (parser.stack.length > MOST.nesting + 2) {
         this.giveUp(parser.offset, `nested more than ${MOST.nesting} levels deep`);
       }
@@ -97,7 +108,7 @@ class TreeReader {
   private causeOf({ code, message, pos }: YAMLError): string {
     if (code === 'BAD_ALIAS' && this.text[pos[0]] === '*') return STAR_HINT;
     if (this.text.startsWith('{{', pos[0])) return 'this is a template; render it first';
-    return `not valid YAML: ${message.slice(0, 200)}`;
+    return notYaml(message);
   }
 
   private read(node: ParsedNode | null): Tree {
@@ -136,6 +147,7 @@ class TreeReader {
     const offsets = new Map<PropertyKey, Offsets>();
     const merged: Mapping[] = [];
     for (const pair of node.items) {
+      if (this.faults.length > MOST.faults) break;
       const key = this.read(pair.key);
       const value = this.read(pair.value);
       const at = pair.key.range[0];

@@ -13,7 +13,7 @@ const editorAccepts = new Ajv({ allowUnionTypes: true }).compile(schema);
 /** For each example: a call, and the targets that it gets, each with its limits. */
 const EXPECTED = {
   'openai-to-azure': [{}, ['openai/gpt-4.1', 'azure/gpt-4.1']],
-  'cheap-model-for-simple-requests': [{}, ['deepseek/deepseek-chat', 'openai/gpt-4.1']],
+  'cheap-model-for-simple-requests': [{}, ['deepseek/deepseek-v4-flash', 'openai/gpt-4.1']],
   'cheaper-model-after-budget': [
     {},
     ['openai/gpt-4.1 large-model all-models', 'openai/gpt-4.1-mini all-models'],
