@@ -98,3 +98,21 @@ export interface BucketView {
   /** For a budget, spend without holds. */
   readonly used: number;
 }
+
+/** What one workload's calls to one model came to on one day. Money is in nanodollars. */
+export interface DailyTotal {
+  /** As `2027-01-31`: the day in UTC on which the calls were admitted. */
+  readonly day: string;
+  readonly cluster: string;
+  readonly team: string;
+  readonly namespace: string;
+  readonly workload: string;
+  readonly provider: string;
+  readonly model: string;
+  readonly requests: number;
+  readonly inputTokens: number;
+  readonly outputTokens: number;
+  readonly cost: number;
+  /** The part of `cost` that is an estimate. */
+  readonly estimatedCost: number;
+}

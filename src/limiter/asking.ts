@@ -1,0 +1,73 @@
+import { DAY_MS } from '../store/constants';
+import type { Ask, Gate, Reply } from '../store/types';
+import type { Accounts } from './accounts';
+import { isBinding, isCharged, type Call, type Step } from './call';
+import { sumsOf } from './daily-totals';
+import type { Answer } from './shares';
+
+const isHeld = ({ lane }: Step): boolean => lane.rule.kind !== 'rate';
+
+function gateOf(step: Step, call: Call, leasing: boolean, now: number): Gate {
+  const { lane, need } = step;
+  const { rule, mirror, lease, line } = lane;
+  return {
+    key: mirror.key,
+    kind: rule.kind,
+    size: rule.size,
+    rate: rule.rate,
+    lifeMs: mirror.lifeMs(now),
+    need,
+    least: rule.least(need),
+    waiting: leasing ? lease.waiting + line.need - (call.place === step ? need : 0) : 0,
+    want: leasing ? lease.want : 0,
+    estimate: rule.kind === 'budget' ? rule.measure(call.demand.estimate) : 0,
+    part: mirror.part(now),
+    windowMs: rule.windowMs,
+    observe: !isBinding(step),
+  };
+}
+
+/** Its `id` is 0 if the call would hold nothing. */
+export function askFor(
+  { outbox, rows }: Accounts,
+  call: Call,
+  steps: readonly Step[],
+  leasing: boolean,
+  now: number,
+): Ask {
+  const { facts, estimate, priority } = call.demand;
+  const holds = steps.some(isHeld);
+  return {
+    id: holds ? outbox.nextHoldId() : 0,
+    gates: steps.map((step) => gateOf(step, call, leasing, now)),
+    total: holds ? { ...rows.find(facts, now, false), sums: sumsOf(estimate, true) } : undefined,
+    priority,
+    patienceMs: Math.min(call.deadline - now, DAY_MS),
+  };
+}
+
+/** Keeps what an admitted call holds, for a store that has not heard of it or may lose it. */
+export function keepHold(
+  { outbox }: Accounts,
+  ask: Ask,
+  steps: readonly Step[],
+  asked: boolean,
+): void {
+  const gates = ask.gates.filter((_, i) => isHeld(steps[i]!) && isCharged(steps[i]!));
+  outbox.hold({ id: ask.id, gates, total: ask.total }, asked);
+}
+
+/** Takes in the store's verdicts, and the leases that came with them. */
+export function answersIn(
+  accounts: Accounts,
+  reply: Reply,
+  steps: readonly Step[],
+  now: number,
+): Answer[] {
+  return reply.verdicts.map(({ passed, taken, room, level }, i) => {
+    const { lane, need } = steps[i]!;
+    lane.mirror.see(level, reply.now, now);
+    if (taken > need) accounts.lend(lane, taken - need, now);
+    return { reason: passed ? undefined : lane.reason(), room, rate: level.rate };
+  });
+}

@@ -1,0 +1,34 @@
+import type { BudgetPeriod } from '../policy/types';
+import { DAY_MS } from '../store/constants';
+
+export interface Span {
+  readonly starts: number;
+  readonly ends: number;
+  /** Its first day, as `2027-01-31`. */
+  readonly name: string;
+}
+
+/** The day, week or month in UTC that `now` falls in. Weeks start on Monday. */
+export function spanAt(period: BudgetPeriod, now: number): Span {
+  const date = new Date(now);
+  let starts = now - (now % DAY_MS);
+  let ends = starts + DAY_MS;
+  if (period === 'week') {
+    starts -= ((date.getUTCDay() + 6) % 7) * DAY_MS;
+    ends = starts + 7 * DAY_MS;
+  } else if (period === 'month') {
+    starts = Date.UTC(date.getUTCFullYear(), date.getUTCMonth());
+    ends = Date.UTC(date.getUTCFullYear(), date.getUTCMonth() + 1);
+  }
+  return { starts, ends, name: new Date(starts).toISOString().slice(0, 10) };
+}
+
+export const covers = (span: Span, now: number): boolean => now >= span.starts && now < span.ends;
+
+/** The days of a month that is given as `2027-01`. */
+export function daysOf(month: string): string[] {
+  if (!/^\d{4}-(0[1-9]|1[0-2])$/.test(month)) throw new Error('A month is written as 2027-01.');
+  const { starts, ends } = spanAt('month', Date.parse(month));
+  const length = (ends - starts) / DAY_MS;
+  return Array.from({ length }, (_, i) => `${month}-${String(i + 1).padStart(2, '0')}`);
+}

@@ -1,0 +1,105 @@
+import { EventEmitter } from 'node:events';
+import type { AppliedLimit, Limit, QueueSettings } from '../policy/types';
+import type { Store } from '../store/types';
+import { Accounts } from './accounts';
+import { daysOf } from './calendar';
+import type { Clock } from './clock';
+import { toDailyTotal } from './daily-totals';
+import { Gatekeeper } from './gatekeeper';
+import type { Admission, BucketView, DailyTotal, Demand } from './types';
+import { catchUp, listViews, readViews, seenViews } from './views';
+
+export interface LimiterSettings {
+  readonly queue: QueueSettings;
+  /** How many pods share each limit while the store is down, unless the store has seen more. */
+  readonly pods: number;
+}
+
+export interface LimiterOptions extends LimiterSettings {
+  /** The limiter closes it. */
+  readonly store: Store;
+  readonly clock: Clock;
+  readonly pod: string;
+}
+
+interface Events {
+  storeDown: [error: Error];
+  storeUp: [];
+  /** The store came back without its data. */
+  storeWiped: [];
+}
+
+/** Keeps one pod's calls within limits that it may share with many others. */
+export class Limiter extends EventEmitter<Events> {
+  private readonly store: Store;
+  private readonly accounts: Accounts;
+  private readonly gatekeeper: Gatekeeper;
+  private closing?: Promise<void>;
+
+  constructor({ store, clock, pod, queue, pods }: LimiterOptions) {
+    super();
+    this.store = store;
+    this.accounts = new Accounts(store, clock, pod, {
+      down: (error) => this.emit('storeDown', error),
+      up: () => this.emit('storeUp'),
+      wiped: () => this.emit('storeWiped'),
+    });
+    this.accounts.pods = pods;
+    this.gatekeeper = new Gatekeeper(this.accounts, store.remote, queue.size);
+  }
+
+  /** Answers at once unless the call has to wait, or a remote store be asked. Never rejects. */
+  admit(demand: Demand): Admission | Promise<Admission> {
+    this.accounts.link.member = true;
+    return this.gatekeeper.admit(demand);
+  }
+
+  configure({ queue, pods }: Partial<LimiterSettings>): void {
+    if (queue) this.gatekeeper.queue.size = queue.size;
+    if (pods !== undefined) this.accounts.pods = pods;
+  }
+
+  /** The buckets that this pod used last, without asking the store. */
+  buckets(): readonly BucketView[] {
+    return seenViews(this.accounts, this.accounts.clock.now());
+  }
+
+  /** The buckets of one caller, from the store. Like `list` and `totals`, rejects if it is down. */
+  read(limits: readonly AppliedLimit[]): Promise<readonly BucketView[]> {
+    return readViews(this.accounts, limits);
+  }
+
+  /** The buckets of a policy's limits, from the store: of each amount, the fullest 1,000. */
+  list(limits: readonly Limit[]): Promise<readonly BucketView[]> {
+    return listViews(this.accounts, this.store, limits);
+  }
+
+  stats(): { queued: number; queuedBytes: number; storeUp: boolean } {
+    const { calls, bytes } = this.gatekeeper.queue;
+    return { queued: calls, queuedBytes: bytes, storeUp: this.accounts.link.up };
+  }
+
+  /** For a month such as `2027-01`. */
+  async totals(month: string): Promise<readonly DailyTotal[]> {
+    const days = daysOf(month);
+    await catchUp(this.accounts);
+    const totals = await Promise.all(days.map((day) => this.store.totals(day)));
+    return totals.flat().map(toDailyTotal);
+  }
+
+  /** Refuses the calls that wait, returns leases, books what is owed and closes the store. */
+  close(): Promise<void> {
+    return (this.closing ??= this.shutDown());
+  }
+
+  private async shutDown(): Promise<void> {
+    for (const call of this.gatekeeper.queue.waiting().reverse()) {
+      if (!call.asking) this.gatekeeper.expire(call);
+    }
+    if (!(await this.accounts.close())) {
+      const cause = this.accounts.link.error?.message;
+      this.emit('storeDown', new Error(`What was spent last could not be booked. ${cause}`));
+    }
+    await this.store.close();
+  }
+}

@@ -1,0 +1,103 @@
+import type { QuotaReport } from '../apis/types';
+import type { Accounts } from './accounts';
+import { isCharged, type Call } from './call';
+import { sumsOf } from './daily-totals';
+import type { Mirror } from './mirror';
+import type { Queue } from './queue';
+import type { Quotas } from './quotas';
+import { tightest } from './standing';
+import type { Settlement, Standing, Ticket } from './types';
+
+export interface Parts {
+  readonly accounts: Accounts;
+  readonly queue: Queue;
+  readonly quotas: Quotas;
+}
+
+const NOTHING_OBSERVED: Ticket['observed'] = [];
+
+function observedBy({ demand, steps }: Call): Ticket['observed'] {
+  let observed = NOTHING_OBSERVED;
+  for (const { limit, allowance } of demand.limits) {
+    if (allowance.deny) observed = [...observed, { limit: limit.name, reason: 'denied' }];
+  }
+  for (const { excused, lane } of steps) {
+    const limit = excused && lane.rule.limit?.name;
+    if (!limit || observed.some((each) => each.limit === limit)) continue;
+    observed = [...observed, { limit, reason: excused }];
+  }
+  return observed;
+}
+
+/** An admitted call, which corrects what it took when it ends. */
+export class Pass implements Ticket {
+  readonly outcome = 'admitted';
+  readonly standing?: Standing;
+  readonly waitedMs: number;
+  readonly observed: Ticket['observed'];
+  private ended = false;
+
+  constructor(
+    private readonly parts: Parts,
+    private readonly call: Call,
+    /** 0 if it holds nothing. */
+    private readonly holdId: number,
+    private readonly admittedAt: number,
+  ) {
+    this.standing = tightest(call.steps, admittedAt);
+    this.waitedMs = call.waitedMs(admittedAt);
+    this.observed = observedBy(call);
+  }
+
+  learn(report: QuotaReport): void {
+    const { demand } = this.call;
+    if (demand.learnQuota) this.parts.quotas.learn(demand, report, this.parts.accounts.clock.now());
+  }
+
+  settle(settlement: Settlement): void {
+    this.end(settlement);
+  }
+
+  cancel(): void {
+    this.end(undefined);
+  }
+
+  private end(settlement: Settlement | undefined): void {
+    if (this.ended) return;
+    this.ended = true;
+    const { accounts } = this.parts;
+    const now = accounts.clock.now();
+    if (settlement?.served) {
+      const row = accounts.rows.find(this.call.demand.facts, this.admittedAt, true);
+      accounts.outbox.book(row, sumsOf(settlement.charge, settlement.estimated));
+      accounts.flushSoon();
+    }
+
+    const steps = this.call.steps.filter(isCharged);
+    for (const { lane, need } of steps) {
+      const { rule, mirror } = lane;
+      const used = settlement ? rule.measure(settlement.charge) : 0;
+      if (rule.kind === 'budget') accounts.owe(mirror, used);
+      if (rule.kind !== 'rate') mirror.held -= need;
+      else if (used !== need) this.correct(mirror, used - need, now);
+    }
+    if (this.holdId) accounts.outbox.release(this.holdId);
+
+    // Only now, so that a waiting call's ask carries the whole settlement with it.
+    for (const step of steps) {
+      for (const lane of step.lane.mirror.lanes) {
+        if (lane.rule.kind !== 'rate') lane.line.open();
+        if (lane.line.calls.length > 0) this.parts.queue.drain(lane);
+      }
+    }
+    if (accounts.outbox.isUrgent) accounts.flush(now);
+  }
+
+  private correct(mirror: Mirror, more: number, now: number): void {
+    const { accounts } = this.parts;
+    accounts.owe(mirror, more);
+    if (accounts.link.up) mirror.count(more, now);
+    if (more > 0) return;
+    for (const { line, rate } of mirror.lanes) if (rate > 0) line.hasten(-more / rate);
+  }
+}

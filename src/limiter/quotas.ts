@@ -1,0 +1,120 @@
+import { LRUCache } from 'lru-cache';
+import type { QuotaReport, QuotaWindow } from '../apis/types';
+import { bucketName } from '../policy/bucket-name';
+import type { CallFacts } from '../policy/types';
+import { DAY_MS, MEMORY_MS } from '../store/constants';
+import type { Accounts } from './accounts';
+import { Rule } from './rule';
+import type { Demand } from './types';
+
+const MAX_QUOTAS = 1000;
+const USUAL_PERIOD_MS = 60_000;
+const USUAL_PAUSE_MS = 1000;
+
+/** One of a provider's limits, as a rate. */
+class Learned {
+  readonly rule: Rule;
+  private seenRate = 0;
+  /** How much was missing in the reply that `seenRate` began with: the more, the more exact. */
+  private weight = 0;
+
+  constructor(name: string, { unit, limit }: QuotaWindow) {
+    this.rule = new Rule({ kind: 'rate', unit, amount: limit, size: limit }, `quota:${name}`);
+  }
+
+  measure({ limit, remaining, resetMs, periodMs }: QuotaWindow): void {
+    const missing = limit - remaining;
+    if (resetMs && missing > 0 && missing >= this.weight) {
+      // `remaining` is rounded down, so this errs low, and the highest figure is the best.
+      const rate = (missing > 1 ? missing - 1 : missing) / resetMs;
+      if (missing >= 2 * this.weight) [this.seenRate, this.weight] = [rate, missing];
+      else this.seenRate = Math.max(this.seenRate, rate);
+    }
+    const stated = limit / (periodMs ?? USUAL_PERIOD_MS);
+    const trusted = this.seenRate === 0 || (periodMs && this.seenRate < 2 * stated);
+    this.rule.rate = trusted ? stated : this.seenRate;
+  }
+}
+
+/** A rate that no traffic can reach. It only ever stops calls when a 429 puts it into debt. */
+const PAUSE: QuotaWindow = { unit: 'requests', limit: 1e6, remaining: 0, periodMs: 10 };
+
+export interface Quota {
+  /** Its buckets' name. */
+  readonly name: string;
+  readonly windows: Map<string, Learned>;
+  expires: number;
+}
+
+const keyOf = ({ provider, key, model }: CallFacts): string => `${provider} ${key} ${model}`;
+
+/** The providers' own limits for each key and model, as their replies describe them. */
+export class Quotas {
+  private readonly known = new LRUCache<string, Quota>({
+    max: MAX_QUOTAS,
+    maxSize: 256 * MAX_QUOTAS,
+    sizeCalculation: (_, key) => key.length,
+  });
+
+  constructor(private readonly accounts: Accounts) {}
+
+  find(facts: CallFacts, now: number): Quota | undefined {
+    const quota = this.known.size > 0 ? this.known.get(keyOf(facts)) : undefined;
+    return quota && quota.expires > now ? quota : undefined;
+  }
+
+  learn({ facts, estimate }: Demand, report: QuotaReport, now: number): void {
+    const quota = this.find(facts, now) ?? this.begin(facts);
+    const pauseMs = Math.min(report.retryAfterMs ?? USUAL_PAUSE_MS, DAY_MS);
+    quota.expires = Math.max(quota.expires, now + MEMORY_MS + (report.rejected ? pauseMs : 0));
+    let unexplained = report.rejected;
+    for (const window of report.windows) {
+      const { limit, remaining } = window;
+      if (!(limit >= 1)) continue;
+      const rule = this.ruleFor(quota, window.unit, window);
+      // A tenth is kept back for calls that are on their way, and for other users of the key.
+      let used = limit - remaining + Math.floor(limit / 10);
+      if (report.rejected && remaining < rule.measure(estimate)) {
+        const waitMs = report.retryAfterMs ?? 0;
+        used = Math.max(used, limit - 1 + Math.min(waitMs, DAY_MS) * rule.rate);
+        unexplained = false;
+      }
+      this.lower(quota, rule, used, report.rejected, now);
+    }
+    if (unexplained) {
+      const rule = this.ruleFor(quota, 'pause', PAUSE);
+      this.lower(quota, rule, rule.size - 1 + pauseMs * rule.rate, true, now);
+    }
+    if (report.rejected) this.accounts.flush(now);
+  }
+
+  private begin(facts: CallFacts): Quota {
+    const name = bucketName(['provider', 'key', 'model'], facts);
+    const quota = { name, windows: new Map(), expires: 0 };
+    this.known.set(keyOf(facts), quota);
+    return quota;
+  }
+
+  private ruleFor({ windows }: Quota, name: string, window: QuotaWindow): Rule {
+    let learned = windows.get(name);
+    if (learned?.rule.size !== window.limit)
+      windows.set(name, (learned = new Learned(name, window)));
+    learned.measure(window);
+    return learned.rule;
+  }
+
+  /** Replies are older than the store's own count, so they only ever lower the level. */
+  private lower(quota: Quota, rule: Rule, used: number, rejected: boolean, now: number): void {
+    const { mirrors, outbox, link, shares } = this.accounts;
+    const mirror = mirrors.of(rule, quota.name, now);
+    const debt = outbox.debt(mirror);
+    debt.fullAt = Math.max(debt.fullAt, now + used / rule.rate);
+    if (rejected) {
+      debt.rejected = true;
+      mirror.rejectedAt = now;
+      this.accounts.recall(mirror);
+    }
+    if (!link.up) shares.lower(mirror, used, now);
+    this.accounts.flushSoon();
+  }
+}

@@ -1,0 +1,35 @@
+import type { Call, Step } from './call';
+import { standingOf } from './standing';
+import type { Demand, Refusal, RefusalReason } from './types';
+
+/** Nobody knows when holds will end or Redis will return, so callers are told to try after this. */
+const UNKNOWN_WAIT_MS = 1000;
+
+export function denial({ limits }: Demand): Refusal | undefined {
+  for (const { limit, allowance, bucket } of limits) {
+    if (!allowance.deny || limit.mode === 'observe') continue;
+    return { outcome: 'refused', reason: 'denied', limit: limit.name, bucket, waitedMs: 0 };
+  }
+  return undefined;
+}
+
+export function refusal(
+  call: Call,
+  { lane }: Step,
+  reason: RefusalReason,
+  turnAt: number,
+  now: number,
+): Refusal {
+  const { rule, mirror, line } = lane;
+  const known = lane.rate > 0 || line.reason === 'budget';
+  const waitMs = known ? Math.max(1, turnAt - now) : UNKNOWN_WAIT_MS;
+  return {
+    outcome: 'refused',
+    reason,
+    limit: rule.limit?.name,
+    bucket: mirror.name,
+    retryAfterMs: rule.size > 0 ? waitMs : undefined,
+    standing: standingOf(lane, 0, now),
+    waitedMs: call.waitedMs(now),
+  };
+}

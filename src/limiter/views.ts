@@ -1,0 +1,106 @@
+import type { AppliedLimit, Limit } from '../policy/types';
+import type { Store } from '../store/types';
+import type { Accounts } from './accounts';
+import { Mirror } from './mirror';
+import { rulesOf, type Rule } from './rule';
+import type { BucketView } from './types';
+
+const READS_A_COMMAND = 200;
+
+function viewOf(mirror: Mirror, used: number): BucketView[] {
+  const { rule, name: bucket } = mirror;
+  const { limit, unit, period } = rule;
+  if (!limit) return [];
+  const capacity = mirror.sizeFor(rule);
+  return [{ limit: limit.name, bucket, unit, period, capacity, used: Math.max(0, used) }];
+}
+
+/** What this pod last saw, with what it has done since. */
+export function seenViews({ mirrors, outbox }: Accounts, now: number): BucketView[] {
+  return [...mirrors.all()].flatMap((mirror) => {
+    if (mirror.ends <= now) return [];
+    if (mirror.rule.kind === 'slots') return viewOf(mirror, mirror.level?.held ?? mirror.held);
+    const leased = mirror.lanes.reduce((sum, lane) => sum + lane.lease.left, 0);
+    return viewOf(mirror, mirror.usedAt(now, outbox.owed(mirror) - leased));
+  });
+}
+
+async function refresh({ link, clock }: Accounts, mirrors: readonly Mirror[]): Promise<void> {
+  let from = 0;
+  do {
+    const reads = mirrors.slice(from, (from += READS_A_COMMAND));
+    const reply =
+      link.up &&
+      (await new Promise((resolve) =>
+        link.send({ reads, withTotals: true }, clock.now(), resolve),
+      ));
+    if (!reply) throw link.error;
+  } while (from < mirrors.length);
+}
+
+/** Tells the store what this pod owes, and has it charge the holds of dead pods. */
+export const catchUp = (accounts: Accounts): Promise<void> => refresh(accounts, []);
+
+const storedView = (mirror: Mirror): BucketView[] =>
+  viewOf(mirror, (mirror.rule.kind === 'slots' ? mirror.level?.held : mirror.level?.used) ?? 0);
+
+const mirrorOf = (rule: Rule, name: string, now: number): Mirror =>
+  new Mirror(rule.groupAt(now) + name, name, rule);
+
+export async function readViews(
+  accounts: Accounts,
+  limits: readonly AppliedLimit[],
+): Promise<BucketView[]> {
+  const now = accounts.clock.now();
+  const mirrors = limits.flatMap(({ limit, allowance, bucket }) =>
+    rulesOf(limit, allowance).map((rule) => mirrorOf(rule, bucket, now)),
+  );
+  await refresh(accounts, mirrors);
+  return mirrors.flatMap(storedView);
+}
+
+/** A limit's rules by the buckets that they share. Its own come before those of its overrides. */
+function groupsOf(limit: Limit, now: number): Map<string, Rule[]> {
+  const groups = new Map<string, Rule[]>();
+  for (const { allowance } of [limit, ...limit.overrides]) {
+    for (const rule of rulesOf(limit, allowance)) {
+      groups.set(rule.groupAt(now), [...(groups.get(rule.groupAt(now)) ?? []), rule]);
+    }
+  }
+  return groups;
+}
+
+export async function listViews(
+  accounts: Accounts,
+  store: Store,
+  limits: readonly Limit[],
+): Promise<BucketView[]> {
+  if (!accounts.link.up) throw accounts.link.error;
+  const now = accounts.clock.now();
+  const groups = limits.flatMap((limit) => [...groupsOf(limit, now)]);
+  const listed = await Promise.all(
+    groups.map(async ([group, rules]) => {
+      const rule = rules[0]!;
+      const { per } = rule.limit!;
+      const keys = per.length === 0 ? [group] : await store.list(group);
+      const names = keys.map((key) => key.slice(group.length));
+      return names
+        .filter((name) => per.length === 0 || isNameFor(per, name))
+        .map((name) => ({ rules, mirror: mirrorOf(rule, name, now) }));
+    }),
+  );
+  const found = listed.flat();
+  await refresh(
+    accounts,
+    found.map(({ mirror }) => mirror),
+  );
+  return found.flatMap(({ rules, mirror }) => {
+    // The store knows which size the bucket's last caller had, and so which override applies.
+    mirror.rule = rules.find(({ size }) => size === mirror.level?.size) ?? mirror.rule;
+    return storedView(mirror);
+  });
+}
+
+/** Leaves out the buckets from before an edit of `per`. */
+const isNameFor = (per: readonly string[], name: string): boolean =>
+  name === '*' || name.replace(/=[^,]*/g, '') === per.join();

@@ -1,0 +1,121 @@
+-- The twin of ../bucket.ts, and how a bucket is kept in Redis.
+
+local time = redis.call('TIME')
+local now = time[1] * 1000 + math.floor(time[2] / 1000)
+
+-- A stored bucket leaves out the fields that still have these values.
+local DEFAULTS = { __index = {
+  used = 0, held = 0, rate = 0, flow = 0, peak = 0, restored = 0,
+  rejectedAt = 0, dryAt = 0, pod = '', podAt = 0, otherAt = 0,
+} }
+
+local loaded, edited = {}, {}
+
+local function advance(bucket)
+  local elapsed = now - bucket.at
+  bucket.at = now
+  if elapsed <= 0 then return end
+  bucket.used = math.max(0, bucket.used - bucket.rate * elapsed)
+  bucket.flow = bucket.flow * math.exp(-elapsed / FLOW_MS)
+  if bucket.used == 0 then bucket.dryAt = nil end
+end
+
+local function find(key)
+  if not loaded[key] then
+    local packed = redis.call('GET', key)
+    local bucket = packed and setmetatable(cmsgpack.unpack(packed), DEFAULTS)
+    if bucket and bucket.expires > now then
+      advance(bucket)
+      loaded[key] = bucket
+    end
+  end
+  return loaded[key]
+end
+
+local function newBucket(ref)
+  return setmetatable({
+    kind = ref.kind, born = now, at = now, size = ref.size, rate = ref.rate,
+    expires = now + math.max(0, ref.lifeMs) + MEMORY_MS,
+  }, DEFAULTS)
+end
+
+-- Finds or makes a bucket that will be saved. A ref's `key` and `index` are places in KEYS.
+local function edit(ref)
+  local key = KEYS[ref.key]
+  loaded[key] = find(key) or newBucket(ref)
+  edited[key] = ref.index and KEYS[ref.index] or false
+  return loaded[key]
+end
+
+local function prolong(bucket)
+  if bucket.kind == 'budget' then return end
+  local busyMs = bucket.held > 0 and DAY_MS or 0
+  if bucket.used > 0 then busyMs = math.min(math.ceil(bucket.used / bucket.rate), TOTALS_LIFE_MS) end
+  bucket.expires = now + busyMs + MEMORY_MS
+end
+
+-- A group's index lists its fullest buckets, so that nobody has to scan for them.
+local function enlist(index, key, bucket, lifeMs)
+  local fullness = (bucket.used + bucket.held) / math.max(1, bucket.size)
+  if redis.call('ZADD', index, bucket.kind == 'rate' and bucket.expires or fullness, key) == 1 then
+    redis.call('ZREMRANGEBYRANK', index, 0, -LISTED_BUCKETS - 1)
+  end
+  if redis.call('PTTL', index) < lifeMs then redis.call('PEXPIRE', index, lifeMs) end
+end
+
+local function saveBuckets()
+  for key, index in pairs(edited) do
+    local bucket = loaded[key]
+    prolong(bucket)
+    local lifeMs = math.ceil(bucket.expires - now)
+    redis.call('SET', key, cmsgpack.pack(bucket), 'PX', lifeMs)
+    if index then enlist(index, key, bucket, lifeMs) end
+  end
+end
+
+local function isRead(change)
+  return change.add == 0 and (change.atLeast or 0) == 0 and (change.calls or 0) == 0
+    and not change.rejected and not change.restore
+end
+
+local function applyChange(bucket, change)
+  bucket.used = math.max(0, bucket.used + change.add, change.atLeast or 0)
+  if bucket.kind == 'rate' then bucket.flow = math.max(0, bucket.flow + change.add) end
+  if change.rejected then bucket.rejectedAt = now end
+  if (change.calls or 0) > 0 and bucket.window then
+    bucket.window.calls = bucket.window.calls + change.calls
+    bucket.window.refused = bucket.window.refused + (change.refused or 0)
+  end
+  local restore = change.restore
+  if restore and bucket.born > restore.seenAt and restore.used > bucket.restored then
+    bucket.used = bucket.used + (restore.used - bucket.restored)
+    bucket.restored = restore.used
+  end
+end
+
+local function adapt(bucket, windowMs)
+  local window = bucket.window
+  if windowMs == 0 then
+    bucket.window = nil
+  elseif not window then
+    bucket.window = { at = now, calls = 0, refused = 0, factor = 1 }
+  elseif now - window.at >= windowMs then
+    local factor = window.factor
+    if window.calls >= 10 then
+      local refused = window.refused / window.calls
+      if refused > 0.3 then factor = math.min(2, factor * 1.2) end
+      if refused < 0.05 then factor = math.max(0.5, factor * 0.9) end
+    end
+    bucket.window = { at = now, calls = 0, refused = 0, factor = factor }
+  end
+end
+
+local function factorOf(bucket)
+  return bucket.window and bucket.window.factor or 1
+end
+
+-- Lua's own replies drop fractions, so numbers go back as packed doubles.
+local function levelOf(bucket)
+  return struct.pack('<ddddddd', bucket.used, bucket.held, bucket.size, factorOf(bucket),
+    bucket.rate, bucket.flow, bucket.rejectedAt)
+end

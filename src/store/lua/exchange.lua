@@ -1,0 +1,100 @@
+-- Runs one command: the twin of ../memory-store.ts.
+
+local command = cjson.decode(ARGV[1])
+local PODS, SESSION, HOLDS = KEYS[1], KEYS[2], KEYS[3]
+local NONE = {}
+
+local function isNew(session)
+  local fresh = command.seq > session.done
+  local ahead = {}
+  for _, seq in ipairs(session.ahead) do ahead[seq] = true end
+  fresh = fresh and not ahead[command.seq]
+  ahead[command.seq] = true
+  session.done = math.max(session.done, command.done)
+  while ahead[session.done + 1] do session.done = session.done + 1 end
+  session.ahead = {}
+  for seq in pairs(ahead) do
+    if seq > session.done then table.insert(session.ahead, seq) end
+  end
+  return fresh
+end
+
+local function beat()
+  revive(HOLDS)
+  if command.member then
+    redis.call('ZADD', PODS, now + POD_LIFE_MS, HOLDS)
+    redis.call('PEXPIRE', PODS, HOLDS_LIFE_MS)
+  else
+    redis.call('ZREM', PODS, HOLDS)
+  end
+  -- A dead pod's keys cannot be in KEYS. They share the hash tag, which is what Cluster needs.
+  for _, holds in ipairs(redis.call('ZRANGEBYSCORE', PODS, '-inf', now, 'LIMIT', 0, 50)) do
+    redis.call('ZREM', PODS, holds)
+    lapse(holds)
+  end
+end
+
+local function decide(ask)
+  local buckets, rooms, held, verdicts = {}, {}, {}, {}
+  local blocker, longest = nil, -1
+  for i, gate in ipairs(ask.gates) do
+    local bucket = edit(gate)
+    meet(bucket, gate, ask, command.pod)
+    buckets[i], rooms[i] = bucket, roomFor(bucket, gate, ask)
+    if not fits(gate, rooms[i]) then
+      bucket.dryAt = now
+      local waitMs = waitFor(bucket, gate, rooms[i])
+      if not gate.observe and waitMs > longest then blocker, longest = i, waitMs end
+    end
+  end
+  if blocker then claim(buckets[blocker], ask.gates[blocker], ask, command.pod, longest) end
+
+  local taken = {}
+  for i, gate in ipairs(ask.gates) do
+    taken[i] = 0
+    if not blocker and (fits(gate, rooms[i]) or gate.kind == 'budget') then
+      if gate.kind == 'rate' then
+        taken[i] = take(buckets[i], gate, rooms[i])
+      else
+        taken[i] = gate.need
+        table.insert(held, gate)
+      end
+    end
+  end
+  place(HOLDS, ask, held)
+
+  for i, gate in ipairs(ask.gates) do
+    local passed = fits(gate, rooms[i]) and 1 or 0
+    verdicts[i] = struct.pack('<ddd', passed, taken[i], rooms[i] - taken[i]) .. levelOf(buckets[i])
+  end
+  return table.concat(verdicts)
+end
+
+local function apply()
+  for _, change in ipairs(command.changes) do
+    if not isRead(change) then applyChange(edit(change), change) end
+  end
+  for _, total in ipairs(command.totals or NONE) do book(named(total), 1) end
+  for _, hold in ipairs(command.holds or NONE) do place(HOLDS, hold, hold.gates) end
+  for _, id in ipairs(command.release or NONE) do release(HOLDS, id, 0) end
+  if command.rollCall then callRoll(HOLDS, command.rollCall) end
+  return command.ask and decide(command.ask) or ''
+end
+
+local packed = redis.call('GET', SESSION)
+local session = packed and cmsgpack.unpack(packed) or { since = now, done = 0, ahead = {}, beatAt = 0 }
+local fresh = isNew(session)
+local beats = fresh and (math.abs(now - session.beatAt) >= 1000 or session.member ~= command.member)
+if beats then session.beatAt, session.member = now, command.member end
+-- The first write: a Redis that is full or read-only refuses it, and then nothing has changed.
+redis.call('SET', SESSION, cmsgpack.pack(session), 'PX', DAY_MS)
+if beats then beat() end
+
+local verdicts = fresh and apply() or ''
+saveBuckets()
+
+local reply = { struct.pack('<dddd', now, session.since, redis.call('ZCARD', PODS), fresh and 0 or 1) }
+for i, change in ipairs(command.changes) do
+  reply[i + 1] = levelOf(find(KEYS[change.key]) or newBucket(change))
+end
+return table.concat(reply) .. verdicts

@@ -1,0 +1,75 @@
+-- Daily totals and holds: the twin of ../books.ts.
+
+-- Holds must outlast the longest budget, even if no pod is left to charge them.
+local HOLDS_LIFE_MS = 40 * DAY_MS
+
+local function book(total, sign)
+  local packed = redis.call('HGET', total.key, total.name)
+  local sums = packed and cjson.decode(packed) or { 0, 0, 0, 0, 0 }
+  for i = 1, 5 do sums[i] = sums[i] + sign * total.sums[i] end
+  if sums[1] == 0 then return redis.call('HDEL', total.key, total.name) end
+  redis.call('HSET', total.key, total.name, string.format('[%.0f,%.0f,%.0f,%.0f,%.0f]', unpack(sums)))
+  if not packed then redis.call('PEXPIRE', total.key, TOTALS_LIFE_MS) end
+end
+
+local function named(total)
+  return total and { key = KEYS[total.key], name = total.name, sums = total.sums }
+end
+
+-- Adds `held` times a record's holds, and `charged` times its estimates.
+local function shift(record, held, charged)
+  for _, part in ipairs(record.parts) do
+    local bucket = find(part.key)
+    if bucket then
+      bucket.held = math.max(0, bucket.held + held * part.need)
+      bucket.used = math.max(0, bucket.used + charged * part.estimate)
+      edited[part.key] = edited[part.key] or false
+    end
+  end
+  if charged ~= 0 and record.total then book(record.total, charged) end
+end
+
+local function place(holds, hold, gates)
+  if #gates == 0 or redis.call('HEXISTS', holds, hold.id) == 1 then return end
+  local record = { parts = {}, total = named(hold.total) }
+  for i, gate in ipairs(gates) do
+    local bucket = edit(gate)
+    bucket.flow = bucket.flow + (gate.kind == 'slots' and 1 or gate.estimate)
+    record.parts[i] = { key = KEYS[gate.key], need = gate.need, estimate = gate.estimate }
+  end
+  shift(record, 1, 0)
+  redis.call('HSET', holds, hold.id, cmsgpack.pack(record))
+  redis.call('PEXPIRE', holds, HOLDS_LIFE_MS)
+end
+
+local function release(holds, id, charged)
+  local packed = redis.call('HGET', holds, id)
+  if not packed then return end
+  redis.call('HDEL', holds, id)
+  shift(cmsgpack.unpack(packed), -1, charged)
+end
+
+local function callRoll(holds, rollCall)
+  local open = {}
+  for _, id in ipairs(rollCall.open) do open[id] = true end
+  for _, field in ipairs(redis.call('HKEYS', holds)) do
+    local id = tonumber(field)
+    if id <= rollCall.upTo and not open[id] then release(holds, field, 1) end
+  end
+end
+
+local function shiftAll(holds, held, charged)
+  local records = redis.call('HVALS', holds)
+  for _, packed in ipairs(records) do shift(cmsgpack.unpack(packed), held, charged) end
+  return #records
+end
+
+local function lapse(holds)
+  if shiftAll(holds, -1, 1) == 0 then return end
+  redis.call('HSET', holds, 'lapsed', 1)
+  redis.call('PEXPIRE', holds, HOLDS_LIFE_MS)
+end
+
+local function revive(holds)
+  if redis.call('HDEL', holds, 'lapsed') == 1 then shiftAll(holds, 1, -1) end
+end

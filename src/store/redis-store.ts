@@ -1,0 +1,70 @@
+import type { Cluster, Redis } from 'ioredis';
+import { connect } from './redis-client';
+import { decode, encode, indexKey, PREFIX, SCRIPT, totalsKey } from './redis-script';
+import { parseRedisUrl } from './redis-url';
+import type { Command, Reply, Store, Sums, Total } from './types';
+
+interface Scripted {
+  exchangeBuffer(keyCount: number, keys: string[], body: string): Promise<Buffer>;
+}
+
+export class RedisStore implements Store {
+  readonly remote = true;
+  /** Set until the first attempt to connect has ended, one way or the other. */
+  private opening?: Promise<void>;
+  private lastError?: Error;
+
+  constructor(
+    private readonly client: Redis | Cluster,
+    script = SCRIPT,
+  ) {
+    client.defineCommand('exchange', { lua: script });
+    client.on('error', (error: Error) => (this.lastError = error));
+    client.on('ready', () => (this.lastError = undefined));
+    this.opening = new Promise((resolve) => {
+      const opened = (): void => resolve((this.opening = undefined));
+      for (const event of ['ready', 'error', 'close', 'end']) client.once(event, opened);
+    });
+  }
+
+  async exchange(command: Command): Promise<Reply> {
+    const { keys, body } = encode(command);
+    const scripted = this.client as unknown as Scripted;
+    return decode(command, await this.run(() => scripted.exchangeBuffer(keys.length, keys, body)));
+  }
+
+  async list(group: string): Promise<readonly string[]> {
+    const keys = await this.run(() => this.client.zrevrange(indexKey(group), 0, -1));
+    return keys.map((key) => key.slice(PREFIX.length));
+  }
+
+  async totals(day: string): Promise<readonly Total[]> {
+    const rows = await this.run(() => this.client.hgetall(totalsKey(day)));
+    return Object.entries(rows).map(([name, sums]) => ({
+      day,
+      name,
+      sums: JSON.parse(sums) as Sums,
+    }));
+  }
+
+  async close(): Promise<void> {
+    this.client.disconnect();
+  }
+
+  private async run<T>(send: () => Promise<T>): Promise<T> {
+    if (this.opening) await this.opening;
+    try {
+      return await send();
+    } catch (error) {
+      const connected = this.client.status === 'ready';
+      const cause = connected ? (error as Error) : this.lastError;
+      // A new error, because ioredis hangs the command on its own, and AUTH's has the password.
+      throw new Error(`Redis: ${cause?.message || 'the connection is closed'}`);
+    }
+  }
+}
+
+/** Connects in the background. Throws only for a URL that cannot be understood. */
+export function openRedisStore(url: string, options: { ca?: string[] } = {}): Store {
+  return new RedisStore(connect(parseRedisUrl(url), options.ca));
+}

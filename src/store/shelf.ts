@@ -1,0 +1,62 @@
+import { LRUCache } from 'lru-cache';
+import { advance, newBucket, type Bucket } from './bucket';
+import { groupOf, LISTED_BUCKETS } from './constants';
+import type { BucketRef } from './types';
+
+const MAX_RATES = 50_000;
+const MAX_BUDGETS = 100_000;
+const SWEEP_MS = 60_000;
+
+/**
+ * The embedded store's buckets, in bounded memory. The rate used longest ago is forgotten first.
+ * Spend is never forgotten: past the bound, the new callers of a budget share one bucket.
+ */
+export class Shelf {
+  private readonly passing = new LRUCache<string, Bucket>({ max: MAX_RATES });
+  private readonly budgets = new Map<string, Bucket>();
+  private sweptAt = 0;
+
+  find(key: string, now: number): Bucket | undefined {
+    const bucket = this.passing.get(key) ?? this.budgets.get(key);
+    if (!bucket || bucket.expires <= now) return undefined;
+    advance(bucket, now);
+    return bucket;
+  }
+
+  keyFor({ key, kind }: BucketRef): string {
+    const overflows =
+      kind === 'budget' && this.budgets.size >= MAX_BUDGETS && !this.budgets.has(key);
+    return overflows ? `${groupOf(key)}*` : key;
+  }
+
+  /** Finds a bucket, or makes it. */
+  open(ref: BucketRef, now: number): Bucket {
+    const key = this.keyFor(ref);
+    let bucket = this.find(key, now);
+    if (!bucket) {
+      bucket = newBucket(ref, now);
+      (ref.kind === 'budget' ? this.budgets : this.passing).set(key, bucket);
+    }
+    return bucket;
+  }
+
+  /** Drops the budgets of past periods, if it is time to look. */
+  sweep(now: number): boolean {
+    if (now - this.sweptAt < SWEEP_MS) return false;
+    this.sweptAt = now;
+    for (const [key, { expires }] of this.budgets) if (expires <= now) this.budgets.delete(key);
+    return true;
+  }
+
+  list(group: string, now: number): string[] {
+    const found: [key: string, fullness: number][] = [];
+    for (const buckets of [this.passing, this.budgets]) {
+      for (const [key, { kind, expires, used, held, size }] of buckets) {
+        if (!key.startsWith(group) || expires <= now) continue;
+        found.push([key, kind === 'rate' ? expires : (used + held) / Math.max(1, size)]);
+      }
+    }
+    found.sort((a, b) => b[1] - a[1]);
+    return found.slice(0, LISTED_BUCKETS).map(([key]) => key);
+  }
+}

@@ -1,0 +1,35 @@
+import { DAY_MS, TOTALS_LIFE_MS } from './constants';
+import type { Sums, Total } from './types';
+
+export const scaled = (total: Total, sign: number): Total => ({
+  ...total,
+  sums: total.sums.map((sum) => sign * sum) as Sums,
+});
+
+/** Daily totals, added up by day and name. */
+export class TotalsTable {
+  private readonly days = new Map<string, Map<string, Sums>>();
+
+  add({ day, name, sums }: Total): void {
+    const rows = this.days.get(day) ?? new Map<string, Sums>();
+    const before = rows.get(name);
+    const after = sums.map((sum, i) => sum + (before?.[i] ?? 0)) as Sums;
+    if (after[0] === 0) rows.delete(name);
+    else rows.set(name, after);
+    this.days.set(day, rows);
+  }
+
+  on(day: string): Total[] {
+    return Array.from(this.days.get(day) ?? [], ([name, sums]) => ({ day, name, sums }));
+  }
+
+  all(): Total[] {
+    return [...this.days.keys()].flatMap((day) => this.on(day));
+  }
+
+  expire(now: number): void {
+    for (const day of this.days.keys()) {
+      if (Date.parse(day) + DAY_MS + TOTALS_LIFE_MS <= now) this.days.delete(day);
+    }
+  }
+}

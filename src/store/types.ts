@@ -1,0 +1,140 @@
+/** A rate drains; a budget only adds up; slots are holds with no spend. */
+export type BucketKind = 'rate' | 'budget' | 'slots';
+
+/** A bucket, and the size that its caller's limit gives it. */
+export interface BucketRef {
+  /** `GROUP|NAME`. The buckets of one limit and unit share a group. */
+  readonly key: string;
+  readonly kind: BucketKind;
+  readonly size: number;
+  /** What a rate regains each millisecond. */
+  readonly rate: number;
+  /** The time until a budget's period ends. */
+  readonly lifeMs: number;
+}
+
+/** An unconditional edit. One that edits nothing is a read. */
+export interface Change extends BucketRef {
+  readonly add: number;
+  /** Raises what is used to this much. */
+  readonly atLeast?: number;
+  /** The provider has just sent a 429. */
+  readonly rejected?: boolean;
+  /** Calls that ended here, and how many of them it refused, for an adaptive burst. */
+  readonly calls?: number;
+  readonly refused?: number;
+  /** Spend that was seen at that time of the store's, and counts if the bucket is younger. */
+  readonly restore?: { readonly used: number; readonly seenAt: number };
+}
+
+/** What one call needs from one bucket. */
+export interface Gate extends BucketRef {
+  /** What it takes from a rate, or holds of a budget or of slots. */
+  readonly need: number;
+  /** The room that must be there for it to pass. */
+  readonly least: number;
+  /** For a lease: what other calls are already waiting for, and what the pod expects to use. */
+  readonly waiting: number;
+  readonly want: number;
+  /** What a budget is charged if the pod dies. */
+  readonly estimate: number;
+  /** The part of the bucket, from 0 to 1, that this pod has been using. */
+  readonly part: number;
+  /** An adaptive burst's window; 0 for a fixed one. */
+  readonly windowMs: number;
+  /** It is judged, but stops no call. */
+  readonly observe: boolean;
+}
+
+/** Requests, input tokens, output tokens, cost, and the part of the cost that is estimated. */
+export type Sums = [number, number, number, number, number];
+
+export interface Total {
+  /** As `2027-01-31`, in UTC. */
+  readonly day: string;
+  readonly name: string;
+  readonly sums: Sums;
+}
+
+/** The budgets and slots that a call in flight holds. */
+export interface Hold {
+  /** Rises with each call of a pod. */
+  readonly id: number;
+  readonly gates: readonly Gate[];
+  /** What the daily totals are charged if the pod dies. */
+  readonly total?: Total;
+}
+
+/** Takes from all of its gates or from none. */
+export interface Ask extends Hold {
+  readonly priority: number;
+  /** How long the call would wait. */
+  readonly patienceMs: number;
+}
+
+/** One atomic step. Its parts apply in the order in which they are listed here. */
+export interface Command {
+  /** Names one run of one pod. */
+  readonly pod: string;
+  /** Counts from 1. A number takes effect once. */
+  readonly seq: number;
+  /** No command up to this number may still take effect. */
+  readonly done: number;
+  /** Whether the pod counts as one that shares the limits. */
+  readonly member: boolean;
+  readonly changes: readonly Change[];
+  readonly totals?: readonly Total[];
+  /** Holds that are placed without a check, unless they are there. */
+  readonly holds?: readonly Hold[];
+  readonly release?: readonly number[];
+  /** The pod's holds up to `upTo` that are not `open` are charged their estimate and released. */
+  readonly rollCall?: { readonly open: readonly number[]; readonly upTo: number };
+  readonly ask?: Ask;
+}
+
+/** A bucket after a command. */
+export interface Level {
+  readonly used: number;
+  readonly held: number;
+  /** Its size for the last call that asked, and what `adaptive` multiplies that by. */
+  readonly size: number;
+  readonly factor: number;
+  readonly rate: number;
+  /** What all pods took from it, fading over `FLOW_MS`. */
+  readonly flow: number;
+  /** When the provider last sent a 429; 0 if never. */
+  readonly rejectedAt: number;
+}
+
+export interface Verdict {
+  readonly passed: boolean;
+  readonly taken: number;
+  /** What is left for this caller. */
+  readonly room: number;
+  readonly level: Level;
+}
+
+export interface Reply {
+  /** The store's clock. */
+  readonly now: number;
+  /** When the store first heard from this pod. It changes if the store loses its data. */
+  readonly since: number;
+  readonly pods: number;
+  /** The command had taken effect before, so it has no verdicts. */
+  readonly repeated: boolean;
+  /** One for each change. */
+  readonly levels: readonly Level[];
+  /** One for each gate of the ask. */
+  readonly verdicts: readonly Verdict[];
+}
+
+export interface Store {
+  /** Other pods use it too, over a network. */
+  readonly remote: boolean;
+  /** A command that fails may or may not have taken effect. */
+  exchange(command: Command): Reply | Promise<Reply>;
+  /** The keys of a group's fullest buckets, at most `LISTED_BUCKETS`. */
+  list(group: string): Promise<readonly string[]>;
+  totals(day: string): Promise<readonly Total[]>;
+  close(): Promise<void>;
+}
