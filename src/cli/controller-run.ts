@@ -1,10 +1,15 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { isIPv6, type AddressInfo, type Server } from 'node:net';
-import { KubeConfig, type V1EnvVar, type V1ResourceRequirements } from '@kubernetes/client-node';
+import type { V1EnvVar, V1ResourceRequirements } from '@kubernetes/client-node';
 import { adminApp } from '../controller/admin';
 import { startController, type ControllerSettings } from '../controller/controller';
 import { KubeApi } from '../controller/kube/api';
+import {
+  kubeconfigConnection,
+  podConnection,
+  type Connection,
+} from '../controller/kube/connection';
 import { isRedisUrl, withPassword } from '../controller/redis-address';
 import { createLog } from '../telemetry/log';
 import { readCertificates } from '../upstream/certificates';
@@ -36,12 +41,16 @@ const LARGEST_EXTRA_CA = 100_000;
 const DRAIN_MS = 1000;
 
 /** Never the user's own kubeconfig unasked: the controller writes to the cluster. */
-function connect(kubeconfig?: string): KubeApi {
-  const config = new KubeConfig();
-  if (kubeconfig) config.loadFromFile(kubeconfig);
-  else if (process.env.KUBERNETES_SERVICE_HOST) config.loadFromCluster();
-  else throw new Error('This is not a pod. Install the chart, or give --kubeconfig FILE.');
-  return new KubeApi(config);
+async function connect(kubeconfig?: string): Promise<Connection> {
+  if (kubeconfig) {
+    const { KubeConfig } = await import('@kubernetes/client-node');
+    const config = new KubeConfig();
+    config.loadFromFile(kubeconfig);
+    return kubeconfigConnection(config);
+  }
+  const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port = '443' } = process.env;
+  if (!host) throw new Error('This is not a pod. Install the chart, or give --kubeconfig FILE.');
+  return podConnection(host, port);
 }
 
 function settingsOf(options: ControllerOptions): ControllerSettings {
@@ -79,7 +88,7 @@ async function listen(server: Server, port: number, host?: string): Promise<numb
 
 export async function runController(options: ControllerOptions): Promise<void> {
   const settings = settingsOf(options);
-  const api = connect(options.kubeconfig);
+  const api = new KubeApi(await connect(options.kubeconfig));
   const log = createLog();
   // As a container's first process it would ignore these signals, also while it is starting.
   const stopping = Promise.race([once(process, 'SIGTERM'), once(process, 'SIGINT')]);

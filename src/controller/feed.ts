@@ -1,4 +1,5 @@
 import type { ServerResponse } from 'node:http';
+import { gzipSync } from 'node:zlib';
 import { FEED_HEARTBEAT_MS, type FeedMessage } from '../policy/feed';
 
 export type NamespacePolicy = Pick<FeedMessage, 'version' | 'policy'>;
@@ -19,8 +20,7 @@ const STREAM_LIFETIME_MS = 30 * 60_000;
 /** The sidecars' open streams. Each is sent only what it lacks, and only when it can take it. */
 export class Feed {
   private readonly subscribers = new Set<Subscriber>();
-  /** One copy of each policy's JSON, shared by all its streams. */
-  private readonly encoded = new WeakMap<NamespacePolicy, Buffer>();
+  private readonly pieces = new Map<string, Buffer>();
   private readonly heartbeat = setInterval(() => this.beat(), FEED_HEARTBEAT_MS).unref();
 
   constructor(
@@ -39,12 +39,13 @@ export class Feed {
     this.subscribers.add(subscriber);
     response.on('close', () => this.subscribers.delete(subscriber));
     response.on('drain', () => this.update(subscriber));
-    response.writeHead(200, { 'content-type': 'application/x-ndjson' });
+    response.writeHead(200, { 'content-type': 'application/x-ndjson', 'content-encoding': 'gzip' });
     this.update(subscriber);
   }
 
   /** Sends the current policy wherever it has changed. */
   publish(): void {
+    this.pieces.clear();
     for (const subscriber of this.subscribers) this.update(subscriber);
   }
 
@@ -55,9 +56,10 @@ export class Feed {
 
   /** Also carries the number of pods, which changes too often to be sent at once. */
   private beat(): void {
+    this.pieces.clear();
     for (const subscriber of this.subscribers) {
       if (Date.now() > subscriber.endAt) this.end(subscriber);
-      else if (!this.update(subscriber)) subscriber.response.write('\n');
+      else if (!this.update(subscriber)) subscriber.response.write(this.packed('\n'));
     }
   }
 
@@ -75,12 +77,12 @@ export class Feed {
     const current = this.policyFor(subscriber.namespace);
     const facts = JSON.stringify(this.facts());
     if (current.version !== subscriber.version) {
-      response.cork();
-      response.write(this.openObject(current));
-      response.write(`,${facts.slice(1)}\n`);
-      response.uncork();
+      // One line: the policy's object without its closing brace, then the facts.
+      const opening = this.packed(current.version, () => JSON.stringify(current).slice(0, -1));
+      const closing = `,${facts.slice(1)}\n`;
+      response.write(Buffer.concat([opening, this.packed(closing)]));
     } else if (facts !== subscriber.facts) {
-      response.write(`${facts}\n`);
+      response.write(this.packed(`${facts}\n`));
     } else {
       return false;
     }
@@ -89,13 +91,13 @@ export class Feed {
     return true;
   }
 
-  /** The policy and its version as JSON, without the closing brace. */
-  private openObject(current: NamespacePolicy): Buffer {
-    let bytes = this.encoded.get(current);
-    if (!bytes) {
-      bytes = Buffer.from(JSON.stringify(current).slice(0, -1));
-      this.encoded.set(current, bytes);
-    }
+  /**
+   * A gzip stream may be made of pieces that were packed apart, so each is packed once for all
+   * streams. Unpacked, policies would swell the TLS buffers that every connection keeps.
+   */
+  private packed(key: string, text = (): string => key): Buffer {
+    let bytes = this.pieces.get(key);
+    if (!bytes) this.pieces.set(key, (bytes = Buffer.from(gzipSync(text()))));
     return bytes;
   }
 }

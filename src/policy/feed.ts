@@ -1,7 +1,7 @@
 import type { Policy } from './types';
 
 /**
- * What the controller tells a sidecar. The feed is lines of JSON: the first holds a whole message,
+ * What the controller tells a sidecar. The feed is gzipped lines of JSON: the first holds a whole message,
  * and each later one the fields that changed. Fields are only ever added, so that a sidecar keeps
  * working with a newer controller.
  */

@@ -1,6 +1,7 @@
 import { createServer } from 'node:https';
 import { KubeConfig } from '@kubernetes/client-node';
 import { KubeApi } from '../../src/controller/kube/api';
+import { kubeconfigConnection } from '../../src/controller/kube/connection';
 import { Watcher } from '../../src/controller/kube/watcher';
 import { createAuthority, issueCertificate } from '../../src/upstream/certificates';
 import { listen, log, until } from './support';
@@ -43,7 +44,7 @@ beforeEach(async () => {
   );
   running = new AbortController();
   watcher = new Watcher(
-    new KubeApi(config),
+    new KubeApi(kubeconfigConnection(config)),
     { path: '/things', selectors: {}, keep: () => true, watchSeconds: 2 },
     log,
   );

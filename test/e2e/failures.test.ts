@@ -99,7 +99,7 @@ beforeAll(async () => {
   );
   await rolledOut(NAMESPACE, 'deployment/steady');
   await readyPod(NAMESPACE, 'single');
-  await eventually(async () => expect((await servedFor(model)).length).toBeGreaterThan(5 * BURST));
+  while ((await servedFor(model)).length < 5 * BURST) await sleep(500);
 });
 afterAll(() => deleteNamespaces(NAMESPACE));
 

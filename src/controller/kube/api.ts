@@ -2,7 +2,8 @@ import { once } from 'node:events';
 import type { IncomingMessage } from 'node:http';
 import { Agent, request, type RequestOptions } from 'node:https';
 import { json, text } from 'node:stream/consumers';
-import type { KubeConfig, V1ObjectMeta } from '@kubernetes/client-node';
+import type { V1ObjectMeta } from '@kubernetes/client-node';
+import type { Connection } from './connection';
 
 export interface KubeObject {
   readonly metadata: V1ObjectMeta & { name: string };
@@ -40,13 +41,13 @@ export const ignoreStatus =
   };
 
 /**
- * Plain JSON calls to the API server. The generated clients open a connection for each call, have
- * no time-outs and drop fields they do not know, so only their credentials are used.
+ * Plain JSON calls to the API server. The client library's own open a connection for each call, have
+ * no time-outs and drop fields they do not know.
  */
 export class KubeApi {
   private readonly agent = new Agent({ keepAlive: true, maxSockets: 32 });
 
-  constructor(private readonly config: KubeConfig) {}
+  constructor(private readonly connection: Connection) {}
 
   async call<T>(path: string, call: KubeCall = {}): Promise<T> {
     return (await json(await this.open(path, call))) as T;
@@ -62,8 +63,8 @@ export class KubeApi {
       timeout: timeoutMs,
       headers: { accept, 'content-type': `application/${type}`, 'user-agent': 'tokenweir' },
     };
-    await this.config.applyToHTTPSOptions(options);
-    const url = this.config.getCurrentCluster()!.server + path;
+    await this.connection.authorize(options);
+    const url = this.connection.server + path;
     const outgoing = request(url, { ...options, agent: this.agent });
     outgoing.on('timeout', () => outgoing.destroy(new Error('the API server is silent')));
     outgoing.end(body && JSON.stringify(body));

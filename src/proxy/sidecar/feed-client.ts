@@ -2,9 +2,11 @@ import { once } from 'node:events';
 import { readFile } from 'node:fs/promises';
 import type { ClientRequest, IncomingMessage } from 'node:http';
 import { get } from 'node:https';
-import { createInterface } from 'node:readline';
+import { createInterface, type Interface } from 'node:readline';
+import { pipeline } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { createGunzip } from 'node:zlib';
 import { FEED_HEARTBEAT_MS, FEED_PATH, type FeedMessage } from '../../policy/feed';
 import type { Log } from '../../telemetry/log';
 
@@ -22,6 +24,10 @@ export interface FeedSource {
 const CONNECT_TIMEOUT_MS = 3000;
 const FIRST_RETRY_MS = 200;
 const LONGEST_RETRY_MS = 3000;
+
+/** Whoever reads the lines gets the stream's errors. */
+export const feedLines = (response: IncomingMessage): Interface =>
+  createInterface({ input: pipeline(response, createGunzip(), () => {}) });
 
 /** Follows the controller's feed, connecting again whenever it ends, fails or falls silent. */
 export function followFeed(
@@ -53,7 +59,7 @@ export function followFeed(
       throw new Error(`the controller answered ${response.statusCode}: ${await text(response)}`);
     }
     let message: FeedMessage | undefined;
-    for await (const line of createInterface({ input: response })) {
+    for await (const line of feedLines(response)) {
       if (!line) continue;
       message = { ...message, ...JSON.parse(line) } as FeedMessage;
       onMessage(message);

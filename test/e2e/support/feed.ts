@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { get as httpsGet } from 'node:https';
-import { createInterface } from 'node:readline';
+import { feedLines } from '../../../src/proxy/sidecar/feed-client';
 import { get, kubectl } from './cluster';
 
 export const CONTROLLER_HOST = 'tokenweir-controller.tokenweir.svc';
@@ -33,7 +33,11 @@ export async function readFeed(token: string): Promise<any> {
   const response = await openFeed(token, await credential('ca.crt'));
   try {
     if (response.statusCode !== 200) return response.statusCode;
-    for await (const line of createInterface({ input: response })) return JSON.parse(line);
+    const [line] = await once(
+      feedLines(response).on('error', () => {}),
+      'line',
+    );
+    return JSON.parse(line);
   } finally {
     response.on('error', () => {}).destroy();
   }

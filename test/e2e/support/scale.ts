@@ -1,7 +1,8 @@
-import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { KubeConfig } from '@kubernetes/client-node';
 import { KubeApi } from '../../../src/controller/kube/api';
+import { kubeconfigConnection } from '../../../src/controller/kube/connection';
+import { feedLines } from '../../../src/proxy/sidecar/feed-client';
 import { apply, eventually, kubectl, podsOf, readyPod } from './cluster';
 import { credential, openFeed } from './feed';
 import { INJECT, pod, policy, restricted } from './manifests';
@@ -9,7 +10,7 @@ import { metricsOf, sumOf } from './world';
 
 const config = new KubeConfig();
 config.loadFromFile(process.env.KUBECONFIG);
-const api = new KubeApi(config);
+const api = new KubeApi(kubeconfigConnection(config));
 const post = (path: string, body: object) =>
   api.call<any>(`/api/v1/${path}`, { method: 'POST', body });
 
@@ -70,7 +71,7 @@ export async function measureFanOut({ sidecars, namespaces, configMaps, edits })
   const streams = await inBatches(sidecars, 200, async (index) => {
     const stream = await openFeed(tokens[index % namespaces], ca, replica.status.podIP);
     let had;
-    createInterface({ input: stream })
+    feedLines(stream)
       .on('error', () => {})
       .on('line', (line) => {
         if (had === awaited || !line.includes(awaited.marker)) return;
