@@ -1,0 +1,91 @@
+import type { BreakerSettings } from '../policy/types';
+
+export type BreakerState = 'closed' | 'half_open' | 'open';
+
+/** `unknown`: the attempt said nothing of the provider, as when its caller left. */
+export type Verdict = 'success' | 'failure' | 'unknown';
+
+/** Leave for one attempt. Only its first verdict counts. */
+export class Pass {
+  constructor(
+    readonly probe: boolean,
+    private onVerdict: ((verdict: Verdict) => void) | undefined,
+  ) {}
+
+  report(verdict: Verdict): void {
+    this.onVerdict?.(verdict);
+    this.onVerdict = undefined;
+  }
+}
+
+/**
+ * Closed, it counts failures in a row. Enough of them open it for the recovery time. It is then
+ * half open: it lets a few probes through, closes when all succeed and opens again if one fails.
+ */
+export class Breaker {
+  private failures = 0;
+  private openUntil: number | undefined;
+  private probesSent = 0;
+  private probesPassed = 0;
+  /** Changes on opening and closing, so that a slow attempt from before counts for nothing. */
+  private era = 0;
+
+  constructor(
+    private readonly settings: () => BreakerSettings,
+    private readonly now: () => number,
+  ) {}
+
+  get state(): BreakerState {
+    if (this.openUntil === undefined) return 'closed';
+    return this.now() < this.openUntil ? 'open' : 'half_open';
+  }
+
+  get hasOpened(): boolean {
+    return this.era > 0;
+  }
+
+  /** Time until it lets probes through. */
+  get recoveryLeftMs(): number {
+    return Math.max(0, (this.openUntil ?? 0) - this.now());
+  }
+
+  /** Nothing while it is open, or while all its probes are out. */
+  enter(): Pass | undefined {
+    const { state, era } = this;
+    if (state === 'open') return undefined;
+    const probe = state === 'half_open';
+    if (probe && this.probesSent - this.probesPassed >= this.probesNeeded()) return undefined;
+    if (probe) this.probesSent++;
+    return new Pass(probe, (verdict) => {
+      if (era !== this.era) return;
+      if (probe) this.judgeProbe(verdict);
+      else this.judge(verdict);
+    });
+  }
+
+  /** At least one, in case an edit lowered `probes` below those that have passed. */
+  private probesNeeded(): number {
+    return Math.max(1, this.settings().probes - this.probesPassed);
+  }
+
+  private judge(verdict: Verdict): void {
+    if (verdict === 'success') this.failures = 0;
+    if (verdict === 'failure' && ++this.failures >= this.settings().failures) this.open();
+  }
+
+  private judgeProbe(verdict: Verdict): void {
+    if (verdict === 'failure') this.open();
+    else if (verdict === 'unknown') this.probesSent--;
+    else if (++this.probesPassed >= this.settings().probes) this.startEra(undefined);
+  }
+
+  private open(): void {
+    this.startEra(this.now() + this.settings().recoveryMs);
+  }
+
+  private startEra(openUntil: number | undefined): void {
+    this.era++;
+    this.openUntil = openUntil;
+    this.failures = this.probesSent = this.probesPassed = 0;
+  }
+}

@@ -1,0 +1,88 @@
+import { Balancer } from '../policy/balance';
+import type { PoolKey } from '../policy/types';
+import type { KeySource } from './key-source';
+
+const DEFAULT_REST_MS = 30_000;
+
+/** One key of a pool, and what this pod knows of it. */
+export class PooledKey {
+  weight = 1;
+  inFlight = 0;
+  private restUntil = 0;
+  private restedSecret?: string;
+
+  constructor(
+    readonly name: string,
+    private readonly source: KeySource,
+    private readonly now: () => number,
+  ) {}
+
+  /** Nothing if this pod does not hold it. */
+  get secret(): string | undefined {
+    return this.source.get(this.name);
+  }
+
+  /** A key that has been replaced since it failed is not resting. */
+  get restLeftMs(): number {
+    return this.restedSecret === this.secret ? Math.max(0, this.restUntil - this.now()) : 0;
+  }
+
+  rest(secret: string, durationMs = DEFAULT_REST_MS): void {
+    this.restedSecret = secret;
+    this.restUntil = this.now() + durationMs;
+  }
+}
+
+/** A provider's keys. */
+export class KeyPool {
+  keys: readonly PooledKey[] = [];
+  private balancer = new Balancer<PooledKey>([]);
+
+  constructor(
+    private readonly source: KeySource,
+    private readonly now: () => number,
+  ) {}
+
+  /** Keys that keep their names keep their calls in flight and their rest. */
+  configure(wanted: readonly PoolKey[]): void {
+    this.keys = wanted.map(({ name, weight }) => {
+      const key = this.keys.find((kept) => kept.name === name);
+      return Object.assign(key ?? new PooledKey(name, this.source, this.now), { weight });
+    });
+    this.balancer = new Balancer(this.keys);
+  }
+
+  get holdsAny(): boolean {
+    return this.keys.some((key) => key.secret !== undefined);
+  }
+
+  /** The least busy key that is not resting. */
+  balanced(tried: readonly PooledKey[]): PooledKey | undefined {
+    return this.balancer.pick(
+      (key) => key.inFlight,
+      (key) => isUntried(key, tried) && key.restLeftMs === 0,
+    );
+  }
+
+  /**
+   * For calls about stored state, which only one key may see: the key known to hold it, then all
+   * others in the policy's order, so that every pod stores and looks in the same place first.
+   */
+  listed(tried: readonly PooledKey[], holder: string | undefined): PooledKey | undefined {
+    const untried = this.keys.filter((key) => isUntried(key, tried));
+    return (
+      untried.find((key) => key.name === holder) ??
+      untried.find((key) => key.restLeftMs === 0) ??
+      untried[0]
+    );
+  }
+
+  /** The key whose rest ends first. */
+  soonest(): PooledKey | undefined {
+    const held = this.keys.filter((key) => key.secret !== undefined);
+    return held.sort((a, b) => a.restLeftMs - b.restLeftMs)[0];
+  }
+}
+
+const isUntried = (key: PooledKey, tried: readonly PooledKey[]): boolean =>
+  key.secret !== undefined && !tried.includes(key);

@@ -1,0 +1,89 @@
+import { Agent } from 'node:http';
+import type { ClientHttp2Session } from 'node:http2';
+import type { Socket } from 'node:net';
+import type { Duplex } from 'node:stream';
+import type { TLSSocket } from 'node:tls';
+import { connect, type Network } from './connect';
+
+// Below the times after which servers drop an idle connection, since a call sent at that moment is
+// lost: a minute for hosted APIs, 5 s for the servers that people run themselves.
+const IDLE_MS = { 'https:': 30_000, 'http:': 4_000 };
+
+/** Keeps the HTTP/1.1 connections to one server. */
+class OriginAgent extends Agent {
+  constructor(
+    private readonly open: () => Promise<Socket>,
+    idleMs: number,
+  ) {
+    super({ keepAlive: true, timeout: idleMs });
+  }
+
+  override getName(): string {
+    return 'origin';
+  }
+
+  override createConnection(
+    _options: unknown,
+    done?: (error: Error | null, socket: Duplex) => void,
+  ): undefined {
+    this.open().then(
+      (socket) => done?.(null, socket),
+      (error: Error) => done?.(error, undefined as never),
+    );
+  }
+}
+
+/** A provider's server, and the connections to it. */
+export class Origin {
+  /** As in a `Host` header. */
+  readonly host: string;
+  readonly hostname: string;
+  /** The path in the provider's `url`, or empty. */
+  readonly pathPrefix: string;
+  readonly secure: boolean;
+  readonly agent: Agent;
+  private readonly url: URL;
+  private readonly idleMs: number;
+  private session?: Promise<ClientHttp2Session | undefined>;
+
+  constructor(
+    readonly address: string,
+    private readonly network: Network,
+  ) {
+    this.url = new URL(address);
+    this.host = this.url.host;
+    this.hostname = this.url.hostname;
+    this.pathPrefix = this.url.pathname.replace(/\/$/, '');
+    this.secure = this.url.protocol === 'https:';
+    this.idleMs = IDLE_MS[this.secure ? 'https:' : 'http:'];
+    this.agent = new OriginAgent(() => connect(this.url, network, ['http/1.1']), this.idleMs);
+  }
+
+  /** The shared HTTP/2 session, or nothing if the server does not offer HTTP/2. */
+  http2(): Promise<ClientHttp2Session | undefined> {
+    if (this.session) return this.session;
+    const forget = (): void => {
+      if (this.session === opening) this.session = undefined;
+    };
+    const opening = this.openSession(forget);
+    opening.catch(forget);
+    return (this.session = opening);
+  }
+
+  private async openSession(forget: () => void): Promise<ClientHttp2Session | undefined> {
+    const http2 = await import('node:http2');
+    const socket = await connect(this.url, this.network, ['h2', 'http/1.1']);
+    if (this.secure && (socket as TLSSocket).alpnProtocol !== 'h2') {
+      socket.destroy();
+      return undefined;
+    }
+    const session = http2.connect(this.url.origin, { createConnection: () => socket });
+    session.on('error', forget).on('goaway', forget).on('close', forget);
+    session.setTimeout(this.idleMs, () => {
+      forget();
+      // Streams that are still open may finish.
+      session.close();
+    });
+    return session;
+  }
+}
