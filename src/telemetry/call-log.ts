@@ -1,0 +1,48 @@
+import { NANODOLLARS_PER_DOLLAR } from '../policy/usage';
+import type { CallRecord, PodIdentity } from './events';
+import type { Log } from './log';
+
+const TROUBLE_LINES_A_SECOND = 10;
+const LONGEST_NAME = 256;
+
+/** Writes a line for every call if asked to, and otherwise for a few troubled calls a second. */
+export class CallLog {
+  private second = 0;
+  private linesThisSecond = 0;
+  private leftOut = 0;
+
+  constructor(
+    private readonly log: Log,
+    private readonly identity: PodIdentity,
+    private readonly everyCall: boolean,
+  ) {}
+
+  record(call: CallRecord): void {
+    const troubled =
+      call.status === 'rate_limited' || call.status === 'error' || call.tried || call.rejections;
+    if (!this.everyCall && !(troubled && this.hasRoom())) return;
+    const { cost, durationMs, firstByteMs, waitedMs, user, model, ...rest } = call;
+    const line = {
+      ...this.identity,
+      user: user.slice(0, LONGEST_NAME),
+      model: model.slice(0, LONGEST_NAME),
+      ...rest,
+      dollars: cost / NANODOLLARS_PER_DOLLAR,
+      waitedMs: Math.round(waitedMs),
+      firstByteMs: firstByteMs && Math.round(firstByteMs),
+      durationMs: Math.round(durationMs),
+      linesLeftOut: this.leftOut || undefined,
+    };
+    this.leftOut = 0;
+    this.log[troubled ? 'warn' : 'info'](line, 'call');
+  }
+
+  private hasRoom(): boolean {
+    const second = Math.floor(performance.now() / 1000);
+    if (second !== this.second) this.linesThisSecond = 0;
+    this.second = second;
+    if (this.linesThisSecond++ < TROUBLE_LINES_A_SECOND) return true;
+    this.leftOut++;
+    return false;
+  }
+}

@@ -1,0 +1,114 @@
+import { Histogram, type Registry } from 'prom-client';
+import { NANODOLLARS_PER_DOLLAR } from '../policy/usage';
+import { CallSeriesTable, type CallSeries } from './call-series';
+import type { CallRecord } from './events';
+import { addCounter, shortLabel, Tally, type Sample } from './instruments';
+
+const CALL_SECONDS = [0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 20, 40, 80, 160, 300, 600];
+const WAIT_SECONDS = [0.01, 0.05, 0.1, 0.25, 0.5, 1, 2, 3, 10, 30, 60, 300];
+const TARGET = ['provider', 'model'];
+const OPERATION = [...TARGET, 'endpoint'];
+
+/** The metrics that each ended call adds to. */
+export class CallMetrics {
+  private readonly series = new CallSeriesTable();
+  private readonly duration: Histogram;
+  private readonly firstByte: Histogram;
+  private readonly queueWait: Histogram;
+  private readonly estimates: Tally;
+  private readonly rejections: Tally;
+  private readonly nextSteps: Record<'key' | 'retry' | 'target', Tally>;
+
+  constructor(registry: Registry) {
+    const histogram = (name: string, help: string, labelNames: string[], buckets: number[]) =>
+      new Histogram({ name, help, labelNames, buckets, registers: [registry] });
+    const tally = (name: string, help: string, labelNames: string[]) =>
+      new Tally(registry, { name, help, labelNames });
+
+    this.addTotals(registry);
+    this.duration = histogram(
+      'ai_api_request_duration_seconds',
+      'Time from the arrival of an admitted call to the last byte of its reply.',
+      OPERATION,
+      CALL_SECONDS,
+    );
+    this.firstByte = histogram(
+      'ai_api_time_to_first_byte_seconds',
+      "Time from the arrival of a call to the first byte of its reply's body.",
+      OPERATION,
+      CALL_SECONDS,
+    );
+    this.queueWait = histogram(
+      'tokenweir_queue_wait_seconds',
+      'Time that a queued call waited for its limits.',
+      ['tier'],
+      WAIT_SECONDS,
+    );
+    this.estimates = tally('ai_api_estimated_requests_total', 'Calls charged an estimate.', [
+      ...TARGET,
+      'reason',
+    ]);
+    this.rejections = tally(
+      'rate_limit_rejections_total',
+      'Calls that a limit refused, or in observe mode would have.',
+      ['limit', 'endpoint', 'reason', 'mode'],
+    );
+    this.nextSteps = {
+      key: tally('tokenweir_key_moves_total', "Calls moved to a pool's next key.", TARGET),
+      retry: tally('tokenweir_retries_total', 'Attempts made again.', TARGET),
+      target: tally('tokenweir_fallbacks_total', 'Calls that a route moved off a target.', TARGET),
+    };
+  }
+
+  record(call: CallRecord): void {
+    const series = this.series.find(call);
+    const { labels } = series;
+    series.add(call);
+    // Refusals take no time, and would make an overloaded provider look fast.
+    if (call.status !== 'rate_limited') this.duration.observe(labels, call.durationMs / 1000);
+    if (call.firstByteMs !== undefined) this.firstByte.observe(labels, call.firstByteMs / 1000);
+    if (call.waitedMs > 0) this.queueWait.observe({ tier: call.tier }, call.waitedMs / 1000);
+    if (call.estimated) {
+      this.estimates.add({ provider: call.provider, model: labels.model, reason: call.estimated });
+    }
+    call.rejections?.forEach(({ limit, reason, mode }) =>
+      this.rejections.add({ limit, endpoint: call.endpoint, reason, mode }),
+    );
+    call.tried?.forEach(({ provider, model, next }) => {
+      if (next) this.nextSteps[next].add({ provider, model: shortLabel(model) });
+    });
+  }
+
+  private addTotals(registry: Registry): void {
+    const charged = (samples: (series: CallSeries, target: object) => Sample[]) => () =>
+      this.series.all.flatMap((series) => {
+        const { provider, model } = series.labels;
+        return series.charged ? samples(series, { provider, model }) : [];
+      });
+    addCounter(registry, {
+      name: 'ai_api_requests_total',
+      help: 'Calls, by how they ended.',
+      labelNames: [...OPERATION, 'status', 'code'],
+      samples: () =>
+        this.series.all.flatMap(({ labels, requests }) =>
+          Object.entries(requests).flatMap(([status, byCode]) =>
+            [...byCode].map(([code, count]): Sample => [{ ...labels, status, code }, count]),
+          ),
+        ),
+    });
+    addCounter(registry, {
+      name: 'ai_api_tokens_total',
+      help: 'Tokens charged. The four types do not overlap.',
+      labelNames: [...TARGET, 'type'],
+      samples: charged(({ tokens }, target) =>
+        Object.entries(tokens).map(([type, count]) => [{ ...target, type }, count]),
+      ),
+    });
+    addCounter(registry, {
+      name: 'ai_api_cost_dollars_total',
+      help: 'Dollars charged.',
+      labelNames: TARGET,
+      samples: charged(({ cost }, target) => [[{ ...target }, cost / NANODOLLARS_PER_DOLLAR]]),
+    });
+  }
+}
