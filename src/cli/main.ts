@@ -3,9 +3,17 @@ import { version } from '../../package.json';
 import { checkCommand } from './check';
 import { controllerCommand } from './controller';
 import { explainCommand } from './explain';
+import { proxyCommand } from './proxy/command';
+import { reportCommand } from './report/command';
 
 // Each command declares its flags up front, and imports its work only when it runs.
-const commands: Command[] = [controllerCommand(), checkCommand(), explainCommand()];
+const commands: Command[] = [
+  proxyCommand(),
+  controllerCommand(),
+  checkCommand(),
+  explainCommand(),
+  reportCommand(),
+];
 
 const program = new Command('tokenweir')
   .description("Keeps a cluster's AI calls within limits on requests, tokens and dollars.")

@@ -1,0 +1,79 @@
+import { hostname, tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { Command, InvalidArgumentError, type Option } from 'commander';
+import { parseDuration } from '../../policy/amounts';
+import { flag, portFlag, repeatable, toggle } from '../flags';
+import { sidecarFlags, type SidecarOptions } from '../sidecar';
+
+export interface PortOptions {
+  readonly host: string;
+  readonly port: number;
+  readonly adminHost: string;
+  readonly adminPort: number;
+}
+
+export interface ProxyOptions extends PortOptions, SidecarOptions {
+  readonly config?: readonly string[];
+  readonly redis?: string;
+  readonly cluster: string;
+  readonly namespace: string;
+  readonly workload: string;
+  readonly team?: string;
+  readonly pod: string;
+  readonly tier: string;
+  readonly user?: string;
+  /** Milliseconds. */
+  readonly maxWait?: number;
+  readonly logCalls?: boolean;
+  readonly keysDir?: string;
+  /** Absent: nothing is kept. */
+  readonly stateDir?: string;
+}
+
+export function portFlags(): Option[] {
+  return [
+    flag('--host <address>', 'where calls arrive').default('127.0.0.1'),
+    portFlag('--port <port>', 'the port for calls', 7420),
+    flag('--admin-host <address>', 'where metrics, probes and status are').default('127.0.0.1'),
+    portFlag('--admin-port <port>', 'their port', 7421),
+  ];
+}
+
+function duration(text: string): number {
+  const ms = parseDuration(text);
+  if (ms === undefined) throw new InvalidArgumentError('Use a time such as 0s, 30s or 2min.');
+  return ms;
+}
+
+export function proxyCommand(): Command {
+  const stateHome =
+    process.env.XDG_STATE_HOME || join(process.env.HOME ?? tmpdir(), '.local', 'state');
+  const command = new Command('proxy').description(
+    'Limits the calls sent through it: as a sidecar, or on a laptop or a VM.',
+  );
+  for (const option of [
+    repeatable('--config <file>', 'a policy, or ConfigMap manifests that hold one; repeatable'),
+    flag('--redis <url>', 'share limits through this Redis, and not in memory'),
+    ...portFlags(),
+    flag('--cluster <name>', 'who is calling').default('default'),
+    flag('--namespace <name>', 'who is calling').default('default'),
+    flag('--workload <name>', 'who is calling').default('default'),
+    flag('--team <name>', 'who is calling (default: the namespace)'),
+    flag('--pod <name>', 'who is calling').default(hostname(), 'the host name'),
+    flag('--tier <name>', 'the tier of calls without x-tokenweir-tier').default('basic'),
+    flag('--user <name>', 'the user of calls without x-tokenweir-user'),
+    flag('--max-wait <time>', 'the wait of calls without x-tokenweir-max-wait').argParser(duration),
+    toggle('--log-calls', 'log every call, and not only refusals and failures'),
+    flag('--keys-dir <dir>', 'a folder with one file for each provider key'),
+    flag('--state-dir <dir>', 'where the last good policy and spend are kept').default(
+      join(stateHome, 'tokenweir'),
+    ),
+    ...sidecarFlags(),
+  ]) {
+    command.addOption(option);
+  }
+  return command.action(async (options: ProxyOptions) => {
+    const { runProxy } = await import('./run');
+    await runProxy(options);
+  });
+}

@@ -1,0 +1,43 @@
+import { createHash } from 'node:crypto';
+import { mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { version as release } from '../../../package.json';
+import type { FeedMessage } from '../../policy/feed';
+import type { Log } from '../../telemetry/log';
+
+/** The last policy that was in force, kept so that a restart survives a bad file or a dead controller. */
+export class LastGood {
+  private readonly file: string | undefined;
+
+  /** A policy is taken up again only by the same release, from the same `source`. */
+  constructor(
+    stateDir: string | undefined,
+    source: readonly string[],
+    private readonly log: Log,
+  ) {
+    const id = createHash('sha256').update(source.join('\n')).digest('hex').slice(0, 16);
+    this.file = stateDir && join(stateDir, `policy-${id}.json`);
+  }
+
+  load(): FeedMessage | undefined {
+    try {
+      const saved = JSON.parse(readFileSync(this.file ?? '', 'utf8'));
+      return saved.release === release ? saved.message : undefined;
+    } catch {
+      return undefined;
+    }
+  }
+
+  save(message: FeedMessage): void {
+    if (!this.file) return;
+    try {
+      const draft = `${this.file}.${process.pid}`;
+      mkdirSync(dirname(this.file), { recursive: true, mode: 0o700 });
+      // It may hold the Redis password.
+      writeFileSync(draft, JSON.stringify({ release, message }), { mode: 0o600 });
+      renameSync(draft, this.file);
+    } catch (error) {
+      this.log.warn(`The policy will not outlive a restart: ${(error as Error).message}`);
+    }
+  }
+}

@@ -1,0 +1,85 @@
+import { systemClock } from '../../limiter/clock';
+import { Limiter } from '../../limiter/limiter';
+import type { FeedMessage } from '../../policy/feed';
+import type { Pipeline } from '../../proxy/pipeline';
+import { Rules } from '../../proxy/rules';
+import type { Store } from '../../store/types';
+import type { Log } from '../../telemetry/log';
+import type { Upstreams } from '../../upstream/upstreams';
+import type { Sidecar } from '../sidecar';
+import type { ProxyOptions } from './command';
+import type { PolicyTaker } from './policy-source';
+
+/** Longer than most calls, which settle with the store that admitted them. */
+const OLD_STORE_GRACE_MS = 10 * 60_000;
+
+/** The policy in force, and the limiter that enforces it. */
+export class LivePolicy implements PolicyTaker {
+  rules?: Rules;
+  limiter?: Limiter;
+  redisUrl?: string;
+  fault?: string;
+  private readonly retiring = new Set<Limiter>();
+
+  constructor(
+    private readonly options: ProxyOptions,
+    private readonly sidecar: Sidecar,
+    private readonly pipeline: Pipeline,
+    private readonly upstreams: Upstreams,
+    private readonly log: Log,
+  ) {}
+
+  async take(message: FeedMessage): Promise<void> {
+    const { policy, version, pods } = message;
+    const limiter = await this.limiterFor(message);
+    limiter.configure({ queue: policy.queue, pods });
+    if (version !== this.rules?.version) {
+      const hosts = this.sidecar.interception?.hosts ?? [];
+      this.rules = new Rules(policy, version, this.upstreams, hosts);
+      this.log.info({ version, limits: policy.limits.length }, 'policy in force');
+    }
+    this.fault = undefined;
+    this.pipeline.use(this.rules, limiter);
+  }
+
+  refuse(fault: string): void {
+    this.fault = fault;
+    this.log.error({ fault, version: this.rules?.version }, 'policy refused; the last good stays');
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([this.limiter, ...this.retiring].map((limiter) => limiter?.close()));
+  }
+
+  private async limiterFor({ policy, pods, redisUrl: fedUrl }: FeedMessage): Promise<Limiter> {
+    const redisUrl = this.options.redis || fedUrl;
+    if (this.limiter && redisUrl === this.redisUrl) return this.limiter;
+    const store = await this.openStore(redisUrl);
+    const { pod } = this.options;
+    const limiter = new Limiter({ store, clock: systemClock, pod, queue: policy.queue, pods });
+    const { log } = this;
+    limiter.on('storeDown', ({ message: cause }) => log.warn({ cause }, 'the store is down'));
+    limiter.on('storeUp', () => log.info('the store is up'));
+    limiter.on('storeWiped', () => log.error('Redis has lost its data'));
+    if (this.limiter) this.retire(this.limiter);
+    this.redisUrl = redisUrl;
+    return (this.limiter = limiter);
+  }
+
+  private retire(limiter: Limiter): void {
+    this.retiring.add(limiter);
+    setTimeout(() => {
+      this.retiring.delete(limiter);
+      void limiter.close();
+    }, OLD_STORE_GRACE_MS).unref();
+  }
+
+  private async openStore(redisUrl: string | undefined): Promise<Store> {
+    if (redisUrl) {
+      const { openRedisStore } = await import('../../store/redis-store');
+      return openRedisStore(redisUrl, { ca: this.sidecar.upstreamCa });
+    }
+    const { openEmbeddedStore } = await import('../../store/embedded-store');
+    return openEmbeddedStore({ stateDir: this.options.stateDir, clock: systemClock });
+  }
+}

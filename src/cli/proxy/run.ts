@@ -1,0 +1,19 @@
+import { createLog } from '../../telemetry/log';
+import type { ProxyOptions } from './command';
+import { startProxy } from './start';
+
+/** Runs a proxy until it is told to stop. A second signal ends the calls still in flight. */
+export async function runProxy(options: ProxyOptions): Promise<void> {
+  const log = createLog();
+  const proxy = await startProxy(options, log);
+  let stopping = false;
+  const onSignal = async (): Promise<void> => {
+    if (stopping) return proxy.hurry();
+    stopping = true;
+    log.info('finishing the calls in flight');
+    await proxy.stop();
+    process.exit(0);
+  };
+  process.on('SIGTERM', onSignal).on('SIGINT', onSignal);
+  log.info({ url: proxy.url, adminUrl: proxy.adminUrl }, 'listening');
+}

@@ -1,0 +1,132 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Registry } from 'prom-client';
+import { createAdminServer } from '../../proxy/admin';
+import type { Inbound, Outbound } from '../../proxy/call';
+import { Listener } from '../../proxy/listener';
+import { Pipeline } from '../../proxy/pipeline';
+import { upstreamStatus } from '../../proxy/upstream-status';
+import { addBudgetGauges, addRateGauges, publicBuckets } from '../../telemetry/bucket-metrics';
+import { CallLog } from '../../telemetry/call-log';
+import { CallMetrics } from '../../telemetry/call-metrics';
+import type { PodIdentity } from '../../telemetry/events';
+import { addHealthGauges } from '../../telemetry/health-metrics';
+import type { Log } from '../../telemetry/log';
+import type { ProxyStatus } from '../../telemetry/status';
+import { isLoopback, type Network } from '../../upstream/connect';
+import { KeySource } from '../../upstream/key-source';
+import { Upstreams } from '../../upstream/upstreams';
+import { prepareSidecar, type Sidecar } from '../sidecar';
+import { adminPages } from './admin-pages';
+import type { ProxyOptions } from './command';
+import { listen } from './listen';
+import { LivePolicy } from './live-policy';
+import { followPolicy } from './policy-source';
+
+const DRAIN_POLL_MS = 20;
+
+export interface RunningProxy {
+  readonly url: string;
+  readonly adminUrl: string;
+  /** Takes no more calls, lets those in flight finish, and books what they spent. */
+  stop(): Promise<void>;
+  /** Makes `stop` end the calls in flight, which are charged an estimate. */
+  hurry(): void;
+}
+
+/** Builds the parts of a proxy and joins them. */
+export async function startProxy(options: ProxyOptions, log: Log): Promise<RunningProxy> {
+  const { cluster, namespace, workload, tier, user } = options;
+  const team = options.team || namespace;
+  const identity: PodIdentity = { cluster, team, namespace, workload, pod: options.pod };
+  const sidecar = await prepareSidecar(options, log);
+
+  const registry = new Registry();
+  registry.setDefaultLabels({ team, namespace, workload });
+  const metrics = new CallMetrics(registry);
+  const callLog = new CallLog(log, identity, options.logCalls ?? false);
+  const pipeline = new Pipeline({
+    pod: { ...identity, tier, user, maxWaitMs: options.maxWait },
+    loopbackOnly: isLoopback(options.host),
+    onEnd: (call) => {
+      metrics.record(call);
+      callLog.record(call);
+    },
+    onBug: (err) => log.error({ err }, 'internal error'),
+  });
+
+  const keys = new KeySource(options.keysDir, (key, cause) =>
+    log.error({ key, cause }, 'a key cannot be used'),
+  );
+  const upstreams = new Upstreams(await networkOf(sidecar), keys);
+  const live = new LivePolicy(options, sidecar, pipeline, upstreams, log);
+  await followPolicy(options, sidecar, live, log);
+
+  const status = (): ProxyStatus => statusOf(identity, live, pipeline);
+  const shown = () => publicBuckets(live.limiter?.buckets() ?? [], live.rules?.policy.limits ?? []);
+  addRateGauges(registry, shown);
+  // In a cluster the controller exports them, once for all pods.
+  if (!sidecar.follow) addBudgetGauges(registry, shown);
+  addHealthGauges(registry, status);
+
+  const plain = Listener.plain(
+    (request, response) => void pipeline.serve(request, response, false),
+  );
+  const url = await listen(plain.server, options.host, options.port, '--port');
+  const listeners = [plain, ...(await intercept(sidecar, pipeline))];
+  // Last, since an answer from /readyz says that every port is open.
+  const admin = createAdminServer(adminPages(live, registry, status));
+  const adminUrl = await listen(admin, options.adminHost, options.adminPort, '--admin-port');
+
+  return {
+    url,
+    adminUrl,
+    hurry: () => listeners.forEach((listener) => listener.abort()),
+    async stop() {
+      listeners.forEach((listener) => listener.close());
+      do await sleep(DRAIN_POLL_MS);
+      while (pipeline.inFlight > 0);
+      await live.close();
+      admin.close();
+    },
+  };
+}
+
+function statusOf(identity: PodIdentity, live: LivePolicy, pipeline: Pipeline): ProxyStatus {
+  const { rules, limiter, fault } = live;
+  const stats = limiter?.stats();
+  return {
+    ...identity,
+    policy: rules && { version: rules.version, fault },
+    store: { kind: live.redisUrl ? 'redis' : 'embedded', up: stats?.storeUp ?? false },
+    inFlight: pipeline.inFlight,
+    queued: stats?.queued ?? 0,
+    get buckets() {
+      return limiter?.buckets() ?? [];
+    },
+    ...upstreamStatus(rules),
+  };
+}
+
+async function networkOf({ lookup, upstreamCa: ca }: Sidecar): Promise<Network> {
+  // One context for all connections: reading the roots takes 20 ms each time.
+  return { lookup, secureContext: ca && (await import('node:tls')).createSecureContext({ ca }) };
+}
+
+async function intercept({ interception }: Sidecar, pipeline: Pipeline): Promise<Listener[]> {
+  if (!interception) return [];
+  const serve = (request: Inbound, response: Outbound): void =>
+    void pipeline.serve(request, response, true);
+  const listeners: Listener[] = [];
+  for (const host of ['127.0.0.1', '::1']) {
+    const listener = await Listener.secure(serve, interception);
+    try {
+      await listen(listener.server, host, interception.port, '--intercept-port');
+      listeners.push(listener);
+    } catch (error) {
+      const { code } = (error as Error).cause as NodeJS.ErrnoException;
+      const lacksIpv6 = code === 'EADDRNOTAVAIL' || code === 'EAFNOSUPPORT';
+      if (!lacksIpv6) throw error;
+    }
+  }
+  return listeners;
+}

@@ -1,0 +1,83 @@
+import type { Reading } from '../apis/types';
+import type { Admission, Refusal, Ticket } from '../limiter/types';
+import type { AppliedLimit } from '../policy/types';
+import { Bill, NOT_SERVED } from './bill';
+import type { Order } from './order';
+import type { Target } from './targets';
+
+/** A call's standing with its limits. However many attempts it takes, it holds one ticket at most. */
+export class Account {
+  ticket: Ticket | undefined = undefined;
+  private bill?: Bill;
+  private target?: Target;
+  private keyHash?: string;
+  private limits: readonly AppliedLimit[] = [];
+
+  constructor(private readonly order: Order) {}
+
+  /** Whether the call still has to be admitted for this target and key. */
+  needsTicket(target: Target, keyHash: string): boolean {
+    if (this.order.operation.handling === 'free') return false;
+    return !this.ticket || target !== this.target || keyHash !== this.keyHash;
+  }
+
+  /** Gives back the ticket of an earlier attempt, and asks for a new one. */
+  async admit(target: Target, keyHash: string): Promise<Admission> {
+    const { call, rules, services, payload, tier, maxWaitMs } = this.order;
+    const { record } = call;
+    const { name: provider, learnQuota } = target.upstream.provider;
+    this.ticket?.cancel();
+    this.ticket = undefined;
+    this.target = target;
+    this.keyHash = keyHash;
+
+    const facts = { ...this.order.facts, provider, model: target.model, key: keyHash };
+    const bill = (this.bill = new Bill(this.order, provider, target.model));
+    const admission = await services.limiter.admit({
+      facts,
+      limits: (this.limits = rules.matcher.match(facts, Date.now())),
+      priority: tier.priority,
+      maxWaitMs: Math.max(0, maxWaitMs - record.waitedMs),
+      bytes: payload.size,
+      estimate: bill.estimate,
+      worstCase: bill.worstCase,
+      free: bill.free,
+      learnQuota,
+      caller: call,
+    });
+    if (admission.outcome === 'left') return admission;
+
+    record.waitedMs += admission.waitedMs;
+    if (admission.outcome === 'refused') {
+      const { limit = '', reason } = admission;
+      (record.rejections ??= []).push({ limit, reason, mode: 'enforce' });
+    } else if (call.left) {
+      admission.cancel();
+      return { outcome: 'left' };
+    } else {
+      this.ticket = admission;
+      for (const { limit, reason } of admission.observed) {
+        (record.rejections ??= []).push({ limit, reason, mode: 'observe' });
+      }
+    }
+    return admission;
+  }
+
+  /** Whether another key has a bucket of its own for what refused the call. */
+  isAboutKey({ limit: name }: Refusal): boolean {
+    if (name === undefined) return true;
+    return this.limits.some(({ limit }) => limit.name === name && limit.per.includes('key'));
+  }
+
+  /** Charges the call for a reply, or for what the provider may bill without one. */
+  charge(reading: Reading, callerLeft: boolean): void {
+    this.ticket?.settle(this.bill!.close(reading, callerLeft));
+    this.ticket = undefined;
+  }
+
+  /** If it was not charged, it stays one request and gets its tokens and cost back. */
+  close(): void {
+    this.ticket?.settle(NOT_SERVED);
+    this.ticket = undefined;
+  }
+}

@@ -1,0 +1,110 @@
+import type { Readable } from 'node:stream';
+import { readFailure } from '../apis/failure';
+import { readQuota } from '../apis/quota';
+import type { Ticket } from '../limiter/types';
+import type { NextOn } from '../policy/types';
+import type { Pass } from '../upstream/breaker';
+import { Exchange, type Reply } from '../upstream/exchange';
+import type { Order } from './order';
+import { prepare } from './outgoing';
+import { readProviderError } from './provider-error';
+import { relay, type Relayed } from './relay';
+import { inWords, type ProviderError, type Setback } from './setback';
+import { isNotFound, touchesStoredState } from './stored-state';
+import type { Target } from './targets';
+
+export interface Attempt {
+  readonly target: Target;
+  readonly poolKey: string | undefined;
+  readonly ticket: Ticket | undefined;
+  readonly pass: Pass | undefined;
+  /** Our headers for the caller, should this attempt serve it. */
+  readonly ownHeaders: string[];
+  /** Something else can be tried if this fails. */
+  readonly hasAlternative: boolean;
+}
+
+/** Sends a call once. Either its reply goes to the caller, or nothing does and a setback says why. */
+export async function send(order: Order, attempt: Attempt): Promise<Relayed | Setback> {
+  const { call, payload, destination } = order;
+  const { target, poolKey, ticket, pass } = attempt;
+  const { exchange, askedForUsage } = start(order, attempt);
+  let reply: Reply;
+  try {
+    reply = await exchange.reply;
+    if (reply.status >= 400) {
+      const error = await readProviderError(reply, poolKey);
+      exchange.release();
+      call.exchange = undefined;
+      return judgeError(order, attempt, error);
+    }
+    // Following it would take the caller, with its own key, to the other provider.
+    if (reply.status >= 300 && target.upstream !== destination.upstream) {
+      throw new Error('it answered with a redirect');
+    }
+    // While the caller has been sent nothing, a reply that stalls after its headers can be replaced.
+    if (attempt.hasAlternative && payload.request) await firstByte(reply.body);
+  } catch (error) {
+    exchange.abort();
+    pass?.report(call.left ? 'unknown' : 'failure');
+    return noReply(target, exchange, error as Error);
+  }
+
+  const quota = ticket && readQuota(reply.status, reply.headers, undefined, Date.now());
+  if (quota) ticket.learn(quota);
+  // A probe's long stream should not keep the breaker half open.
+  if (pass?.probe) pass.report('success');
+  payload.release();
+  const relayed = reply.socket
+    ? await (await import('./websocket')).tunnel(order, reply, attempt.ownHeaders)
+    : await relay(order, exchange, reply, attempt.ownHeaders, askedForUsage);
+  pass?.report(relayed.whole ? 'success' : relayed.abandoned ? 'unknown' : 'failure');
+  return relayed;
+}
+
+/** A function of its own, so that the request's bytes are not kept for as long as the reply lasts. */
+function start(order: Order, { target, poolKey }: Attempt) {
+  const { origin, provider } = target.upstream;
+  const outgoing = prepare(order, target, poolKey);
+  const exchange = new Exchange(origin, outgoing, provider.timeoutMs);
+  order.call.exchange = exchange;
+  return { exchange, askedForUsage: outgoing.askedForUsage };
+}
+
+function firstByte(body: Readable): Promise<void> | undefined {
+  if (body.readableLength > 0) return undefined;
+  return new Promise((resolve, reject) => {
+    const onClose = (): void => (body.readableEnded ? resolve() : reject(new Error('it hung up')));
+    if (body.destroyed) onClose();
+    else body.once('readable', resolve).once('close', onClose);
+  });
+}
+
+function noReply({ upstream }: Target, exchange: Exchange, error: Error): Setback {
+  const { name, timeoutMs } = upstream.provider;
+  if (exchange.timedOut) {
+    const message = `Provider "${name}" was silent for ${inWords(timeoutMs)}.`;
+    const answer = { status: 504, reason: 'provider_silent', message };
+    return { kind: exchange.sent ? 'silent' : 'unreachable', answer, nextOn: 'failure' };
+  }
+  const cause = error.message || (error as NodeJS.ErrnoException).code;
+  const message = `Provider "${name}" gave no usable reply: ${cause}.`;
+  const answer = { status: 502, reason: 'provider_unreachable', message };
+  return { kind: 'unreachable', answer, nextOn: 'failure' };
+}
+
+function judgeError(order: Order, attempt: Attempt, answer: ProviderError): Setback {
+  const { status, headers, body } = answer;
+  const quota = readQuota(status, headers, body, Date.now());
+  if (quota) attempt.ticket?.learn(quota);
+  const { kind, retryAfterMs } = readFailure(status, headers, body, Date.now());
+  attempt.pass?.report(kind === 'unavailable' ? 'failure' : 'success');
+  if (touchesStoredState(order) && isNotFound(status, body)) {
+    return { kind: 'not_found', answer, nextOn: 'always' };
+  }
+  let nextOn: NextOn | undefined;
+  if (status === 429 || kind === 'no_credit') nextOn = 'provider_quota';
+  // A caller whose own key is wrong must hear of it.
+  else if (kind === 'unavailable' || (kind === 'bad_key' && attempt.poolKey)) nextOn = 'failure';
+  return { kind, answer, retryAfterMs, nextOn };
+}

@@ -1,0 +1,110 @@
+import { randomBytes } from 'node:crypto';
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { Http2ServerRequest, Http2ServerResponse } from 'node:http2';
+import type { Dialect } from '../apis/types';
+import type { Caller } from '../limiter/types';
+import type { CallRecord } from '../telemetry/events';
+import type { Exchange } from '../upstream/exchange';
+
+export type Inbound = IncomingMessage | Http2ServerRequest;
+export type Outbound = ServerResponse | Http2ServerResponse;
+
+/** The status logged for a caller that left before any was sent, as in nginx. */
+const CALLER_LEFT = 499;
+
+const idPrefix = randomBytes(6).toString('hex');
+let callsSoFar = 0;
+
+/** A caller's request, the response to it, and what has become of it so far. */
+export class Call implements Caller {
+  readonly startedAt = performance.now();
+  readonly record: CallRecord = {
+    id: `${idPrefix}-${(++callsSoFar).toString(36)}`,
+    policyVersion: '',
+    provider: '',
+    model: '',
+    endpoint: 'other',
+    user: '',
+    tier: '',
+    status: 'aborted',
+    code: CALLER_LEFT,
+    durationMs: 0,
+    firstByteMs: undefined,
+    waitedMs: 0,
+    route: undefined,
+    replyModel: undefined,
+    usage: undefined,
+    cost: 0,
+    estimated: undefined,
+    limit: undefined,
+    bucket: undefined,
+    reason: undefined,
+    message: undefined,
+    rejections: undefined,
+    tried: undefined,
+  };
+  dialect: Dialect = 'openai';
+  left = false;
+  /** The attempt under way, which ends when the caller leaves. */
+  exchange: Exchange | undefined = undefined;
+  private leaving: AbortController | undefined = undefined;
+
+  constructor(
+    readonly request: Inbound,
+    readonly response: Outbound,
+    /** It came to a provider's own host name, and not to a path of ours. */
+    readonly intercepted: boolean,
+  ) {
+    // The request closes as soon as its body is read, so only the response tells of a departure.
+    response.on('close', () => this.leave());
+  }
+
+  get signal(): AbortSignal {
+    this.leaving ??= new AbortController();
+    if (this.left) this.leaving.abort();
+    return this.leaving.signal;
+  }
+
+  get elapsedMs(): number {
+    return performance.now() - this.startedAt;
+  }
+
+  get authority(): string | undefined {
+    return this.header(':authority') ?? this.header('host');
+  }
+
+  get isHttp2(): boolean {
+    return this.request.httpVersionMajor === 2;
+  }
+
+  get isGrpc(): boolean {
+    return this.isHttp2 && this.header('content-type')?.startsWith('application/grpc') === true;
+  }
+
+  get isWebSocket(): boolean {
+    return (this.request as { upgrade?: boolean }).upgrade === true;
+  }
+
+  header(name: string): string | undefined {
+    return this.request.headers[name] as string | undefined;
+  }
+
+  /** Sends the status and headers, given as names and values in turn. */
+  writeHead(status: number, headers: string[]): void {
+    this.record.code = status;
+    headers.push('x-tokenweir-call-id', this.record.id);
+    (this.response as ServerResponse).writeHead(status, headers);
+  }
+
+  /** Ends the response so that the caller can tell it is incomplete, after what was written. */
+  cut(): void {
+    if (this.isHttp2) this.response.destroy(new Error('the reply was cut'));
+    else (this.response as ServerResponse).socket?.destroySoon();
+  }
+
+  private leave(): void {
+    this.left = true;
+    this.leaving?.abort();
+    this.exchange?.abort();
+  }
+}

@@ -1,0 +1,210 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Refusal } from '../limiter/types';
+import type { FailedAttempt } from '../telemetry/events';
+import { retryDelayMs } from '../upstream/retry';
+import type { Lane } from '../upstream/upstreams';
+import { Account } from './account';
+import { send } from './attempt';
+import { NOTHING_READ } from './bill';
+import { hashKey } from './credentials';
+import { headerText } from './headers';
+import { KeyChoice } from './key-choice';
+import type { Order } from './order';
+import type { Relayed } from './relay';
+import { standingHeaders } from './respond';
+import {
+  answerSetback,
+  breakerSetback,
+  outcomeOf,
+  refusalSetback,
+  usefulness,
+  type Setback,
+} from './setback';
+import { planTargets, type Plan, type Target } from './targets';
+
+const RETRIED = new Set<Setback['kind']>(['unreachable', 'unavailable', 'rate_limited']);
+
+interface Candidate {
+  readonly setback: Setback;
+  readonly target: Target;
+  readonly refusal: Refusal | undefined;
+  readonly ownHeaders: string[];
+}
+
+/**
+ * Takes one call through its targets. For each: pick a key, admit, forward, settle. A setback
+ * moves it to the next key, then to a retry, then to the next target.
+ */
+export class Dispatch {
+  private readonly plan: Plan;
+  private readonly account: Account;
+  /** The setback that the caller gets if nothing serves it. */
+  private best?: Candidate;
+  private latest?: FailedAttempt;
+  private retried = false;
+
+  constructor(private readonly order: Order) {
+    this.plan = planTargets(order);
+    this.account = new Account(order);
+    order.call.record.route = this.plan.route?.name;
+  }
+
+  async run(): Promise<void> {
+    const { targets, route } = this.plan;
+    try {
+      for (const target of targets) {
+        const isLast = target === targets.at(-1);
+        const setback = await this.tryTarget(target, isLast);
+        if (!setback) return;
+        const { nextOn } = setback;
+        if (isLast || !(nextOn === 'always' || (nextOn && route?.nextOn.includes(nextOn)))) {
+          // The provider may well have done the work that we stopped waiting for.
+          if (setback.kind === 'silent') this.account.charge(NOTHING_READ, false);
+          return this.giveUp();
+        }
+        this.latest!.next = 'target';
+      }
+    } finally {
+      this.account.close();
+    }
+  }
+
+  /** Nothing if the call is over: served, or left by its caller. */
+  private async tryTarget(target: Target, isLast: boolean): Promise<Setback | undefined> {
+    const { call, payload } = this.order;
+    const { provider, pool } = target.upstream;
+    const lane = target.upstream.lane(target.model);
+    call.record.provider = provider.name;
+    call.record.model = target.model;
+    const keys = KeyChoice.begin(this.order, pool);
+    lane.inFlight++;
+    try {
+      for (let attempts = 1; ;) {
+        const mayRetry = attempts < provider.retry.attempts;
+        const result = await this.tryKey(target, lane, keys, isLast, mayRetry);
+        if (!result) return undefined;
+        const { setback, refusal } = result;
+
+        const sendable = refusal !== undefined || payload.bytes !== undefined;
+        const keyAtFault = refusal ? this.account.isAboutKey(refusal) : keys?.blame(setback);
+        if (keyAtFault && sendable && keys?.next()) {
+          this.latest!.next = 'key';
+          continue;
+        }
+        const delayMs =
+          sendable && isRetried(setback) && lane.breaker.state !== 'open'
+            ? retryDelayMs(provider.retry, attempts++, setback.retryAfterMs)
+            : undefined;
+        if (delayMs === undefined) return setback;
+        await sleep(delayMs, undefined, { signal: call.signal }).catch(() => {});
+        if (call.left) return undefined;
+        this.latest!.next = 'retry';
+        this.retried = true;
+        keys?.startOver();
+      }
+    } finally {
+      lane.inFlight--;
+      keys?.end();
+    }
+  }
+
+  private async tryKey(
+    target: Target,
+    { breaker }: Lane,
+    keys: KeyChoice | undefined,
+    isLast: boolean,
+    mayRetry: boolean,
+  ): Promise<Candidate | undefined> {
+    const { order, account } = this;
+    const { call } = order;
+    const pass = breaker.enter();
+    if (!pass && (!isLast || target.upstream.provider.breaker.refuses)) {
+      return this.note(breakerSetback(nameOf(target), breaker.recoveryLeftMs), target, keys);
+    }
+    try {
+      const keyHash = keys ? hashKey(keys.secret) : order.credential.keyHash;
+      if (account.needsTicket(target, keyHash)) {
+        const admission = await account.admit(target, keyHash);
+        if (admission.outcome === 'refused') {
+          return this.note(refusalSetback(admission), target, keys, admission);
+        }
+      }
+      if (call.left) return undefined;
+      const { ticket } = account;
+      call.record.limit = ticket?.standing?.limit;
+      const result = await send(order, {
+        target,
+        poolKey: keys?.secret,
+        ticket,
+        pass,
+        ownHeaders: this.ownHeaders(target),
+        hasAlternative: mayRetry || !isLast,
+      });
+      if ('reading' in result) return void this.served(result, keys);
+      if (!call.left) return this.note(result, target, keys);
+      if (call.exchange?.sent) account.charge(NOTHING_READ, true);
+      return undefined;
+    } finally {
+      pass?.report('unknown');
+    }
+  }
+
+  private served({ reading, whole, abandoned }: Relayed, keys?: KeyChoice): void {
+    const { call, services, payload } = this.order;
+    const { record } = call;
+    // SDKs hang up as soon as they have read the last event.
+    const complete = whole || (abandoned && reading.final);
+    if (complete && !reading.failed) record.status = 'success';
+    else if (!abandoned) {
+      record.status = 'error';
+      record.reason = whole ? 'error_in_reply' : 'reply_cut';
+    }
+    const isRedirect = record.code >= 300;
+    if (!isRedirect) this.account.charge(reading, abandoned);
+    if (!keys && !this.plan.route) return;
+    for (const id of [reading.storedId, payload.request?.storedState]) {
+      if (id) services.storedState.remember(id, { provider: record.provider, key: keys?.key.name });
+    }
+  }
+
+  private note(setback: Setback, target: Target, keys?: KeyChoice, refusal?: Refusal): Candidate {
+    const { record } = this.order.call;
+    const { provider, model } = record;
+    this.latest = { provider, model, key: keys?.key.name, outcome: outcomeOf(setback) };
+    (record.tried ??= []).push(this.latest);
+    const candidate = { setback, target, refusal, ownHeaders: this.ownHeaders(target, refusal) };
+    if (!this.best || usefulness(setback) > usefulness(this.best.setback)) this.best = candidate;
+    return candidate;
+  }
+
+  private giveUp(): void {
+    const { call } = this.order;
+    const { record } = call;
+    const { setback, target, refusal, ownHeaders } = this.best!;
+    // A call that was charged is told of under the target that it was charged to.
+    if (!record.usage) {
+      record.provider = target.upstream.provider.name;
+      record.model = target.model;
+    }
+    if (refusal) {
+      record.limit = refusal.limit;
+      record.bucket = refusal.bucket;
+    }
+    // The SDK's retries would multiply ours.
+    if (this.retried && !refusal) ownHeaders.push('x-should-retry', 'false');
+    answerSetback(call, setback, ownHeaders);
+  }
+
+  private ownHeaders(target: Target, refusal?: Refusal): string[] {
+    const headers = refusal
+      ? standingHeaders(refusal.standing, refusal.limit)
+      : standingHeaders(this.account.ticket?.standing);
+    if (this.plan.route) headers.push('x-tokenweir-served-by', headerText(nameOf(target)));
+    return headers;
+  }
+}
+
+const nameOf = ({ upstream, model }: Target): string => `${upstream.provider.name}/${model}`;
+
+const isRetried = ({ kind, answer }: Setback): boolean =>
+  RETRIED.has(kind) && !('headers' in answer && answer.headers['x-should-retry'] === 'false');

@@ -1,0 +1,42 @@
+/** Headers about one connection, which a proxy does not pass on. */
+const HOP_BY_HOP = new Set([
+  'connection',
+  'expect',
+  'host',
+  'http2-settings',
+  'keep-alive',
+  'proxy-authenticate',
+  'proxy-authorization',
+  'proxy-connection',
+  'te',
+  'trailer',
+  'transfer-encoding',
+  'upgrade',
+]);
+
+export const WEBSOCKET_HEADERS = ['Connection', 'Upgrade', 'Upgrade', 'websocket'];
+
+/** Copies the end-to-end headers that `keep` accepts, as names and values in turn. */
+export function copyHeaders(
+  raw: readonly string[],
+  connection: string | string[] | undefined,
+  keep: (lowerCaseName: string) => boolean,
+): string[] {
+  const named =
+    connection === undefined || connection === 'keep-alive'
+      ? undefined
+      : String(connection)
+          .toLowerCase()
+          .split(/\s*,\s*/);
+  const copy: string[] = [];
+  for (let i = 0; i < raw.length; i += 2) {
+    const name = raw[i]!.toLowerCase();
+    if (HOP_BY_HOP.has(name) || name[0] === ':' || named?.includes(name) || !keep(name)) continue;
+    copy.push(raw[i]!, raw[i + 1]!);
+  }
+  return copy;
+}
+
+/** Makes any name safe as a header's value. */
+export const headerText = (text: string): string =>
+  text.replace(/[^ -~]+/g, (unsafe) => encodeURIComponent(Buffer.from(unsafe).toString()));

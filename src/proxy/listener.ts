@@ -1,0 +1,132 @@
+import http, { IncomingMessage, ServerResponse } from 'node:http';
+import type { Http2Server, Http2Session } from 'node:http2';
+import type { Socket } from 'node:net';
+import type { TLSSocket } from 'node:tls';
+import type { Inbound, Outbound } from './call';
+
+export type Handler = (request: Inbound, response: Outbound) => void;
+
+const HTTP2_PREFACE = Buffer.from('PRI * HTTP/2.0');
+const FIRST_BYTE_MS = 120_000;
+
+/**
+ * Once upgrades have a listener, Node stops reading the body of any request that offers one, and
+ * Java's client offers `h2c` on every call. So only WebSockets count.
+ */
+class Request extends IncomingMessage {
+  declare private offersUpgrade: boolean;
+
+  get upgrade(): boolean {
+    if (!this.offersUpgrade) return false;
+    return this.method === 'CONNECT' || this.headers.upgrade?.toLowerCase() === 'websocket';
+  }
+
+  set upgrade(offered: boolean) {
+    this.offersUpgrade = offered;
+  }
+}
+
+const SERVER_OPTIONS: http.ServerOptions = {
+  IncomingMessage: Request,
+  // Longer than any client's pool keeps a connection, so that it never reuses one as we close it.
+  keepAliveTimeout: 620_000,
+  // An upload takes as long as it takes.
+  requestTimeout: 0,
+  headersTimeout: 60_000,
+  maxHeaderSize: 64 * 1024,
+};
+
+/** One port that takes HTTP/1.1, HTTP/2 and WebSockets, with or without TLS. */
+export class Listener {
+  private http2?: Promise<Http2Server>;
+  private readonly sessions = new Set<Http2Session>();
+
+  private constructor(
+    readonly server: http.Server,
+    private readonly handler: Handler,
+  ) {
+    server.on('request', handler);
+    server.on('upgrade', (request, socket, head) => this.upgrade(request, socket as Socket, head));
+  }
+
+  static plain(handler: Handler): Listener {
+    const listener = new Listener(http.createServer(SERVER_OPTIONS), handler);
+    listener.sortConnections('connection', (socket, done) => {
+      const drop = (): void => void socket.destroy();
+      socket.setTimeout(FIRST_BYTE_MS, drop).on('error', drop).on('end', drop);
+      socket.once('data', (first) => {
+        socket.setTimeout(0, drop).off('end', drop).pause().unshift(first);
+        done(first.subarray(0, HTTP2_PREFACE.length).equals(HTTP2_PREFACE));
+      });
+    });
+    return listener;
+  }
+
+  static async secure(
+    handler: Handler,
+    identity: { key: string; cert: string },
+  ): Promise<Listener> {
+    const { createServer } = await import('node:https');
+    const { key, cert } = identity;
+    const ALPNProtocols = ['h2', 'http/1.1'];
+    const server = createServer({ ...SERVER_OPTIONS, key, cert, ALPNProtocols });
+    const listener = new Listener(server, handler);
+    listener.sortConnections('secureConnection', (socket, done) =>
+      done((socket as TLSSocket).alpnProtocol === 'h2'),
+    );
+    return listener;
+  }
+
+  /** Takes no more calls, and lets those in flight finish. */
+  close(): void {
+    this.server.close();
+    // Node closes the connections that are idle now; this closes the others after their call.
+    this.server.prependListener('request', (_, response) => (response.shouldKeepAlive = false));
+    for (const session of this.sessions) session.close();
+  }
+
+  /** Ends the calls in flight, as if their callers had left. */
+  abort(): void {
+    this.server.closeAllConnections();
+    for (const session of this.sessions) session.destroy();
+  }
+
+  /** Steps in before Node's own handler of new connections, which knows only HTTP/1.1. */
+  private sortConnections(
+    event: string,
+    isHttp2: (socket: Socket, done: (answer: boolean) => void) => void,
+  ): void {
+    const { server } = this;
+    const [serveHttp1] = server.listeners(event);
+    server.removeAllListeners(event).on(event, (socket: Socket) =>
+      isHttp2(socket, (answer) => {
+        if (answer) return void this.serveHttp2(socket);
+        serveHttp1!.call(server, socket);
+        socket.resume();
+      }),
+    );
+  }
+
+  private async serveHttp2(socket: Socket): Promise<void> {
+    // An HTTP/1.1 server's sockets stay half open, which a session would not notice.
+    socket.allowHalfOpen = false;
+    this.http2 ??= import('node:http2').then(({ createServer }) =>
+      createServer({ maxSessionMemory: 64 }, this.handler).on('session', (session) => {
+        this.sessions.add(session);
+        session.on('close', () => this.sessions.delete(session));
+      }),
+    );
+    (await this.http2).emit('connection', socket);
+  }
+
+  /** Gives a WebSocket's opening request a response, so that it takes the path of any other call. */
+  private upgrade(request: IncomingMessage, socket: Socket, head: Buffer): void {
+    socket.on('error', () => socket.destroy());
+    if (head.length > 0) socket.unshift(head);
+    const response = new ServerResponse(request);
+    response.shouldKeepAlive = false;
+    response.assignSocket(socket);
+    response.on('finish', () => socket.destroySoon());
+    this.handler(request, response);
+  }
+}

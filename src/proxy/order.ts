@@ -1,0 +1,34 @@
+import type { Estimator } from '../apis/estimator';
+import type { Operation } from '../apis/types';
+import type { Limiter } from '../limiter/limiter';
+import type { CallFacts, Tier } from '../policy/types';
+import type { Call } from './call';
+import type { Credential } from './credentials';
+import type { Destination } from './locate';
+import type { Payload } from './payload';
+import type { Rules } from './rules';
+import type { StoredState } from './stored-state';
+
+/** What calls share, beside the rules. */
+export interface Services {
+  readonly limiter: Limiter;
+  readonly estimator: Estimator;
+  readonly storedState: StoredState;
+  /** Calls can reach this proxy from its own machine only. */
+  readonly loopbackOnly: boolean;
+}
+
+/** A call that has been identified and read: all that is needed to send it. */
+export interface Order {
+  readonly call: Call;
+  readonly rules: Rules;
+  readonly services: Services;
+  readonly destination: Destination;
+  readonly operation: Operation;
+  readonly payload: Payload;
+  readonly credential: Credential;
+  /** As the caller asked, before any route or pool. */
+  readonly facts: CallFacts;
+  readonly tier: Tier;
+  readonly maxWaitMs: number;
+}

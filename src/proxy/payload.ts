@@ -1,0 +1,126 @@
+import type { Http2ServerRequest } from 'node:http2';
+import { readCall, readMediaCall, UnreadableCall } from '../apis/request';
+import type { CallRequest, Operation } from '../apis/types';
+import { createDecoder, encodingOf } from '../upstream/encodings';
+import type { BodyRoom } from './body-room';
+import type { Call } from './call';
+import { collect } from './collect';
+import { CallProblem, quoted } from './problem';
+
+const MB = 2 ** 20;
+const MAX_METERED_BYTES = 64 * MB;
+/** An unread body up to this size is kept, so that it can be sent again. */
+const MAX_KEPT_BYTES = MB;
+const MAX_MODEL_LENGTH = 2048;
+/** A large body holds memory that others wait for, so its sender may not take for ever. */
+const ARRIVAL_MS = 120_000;
+const NO_BODY = Buffer.alloc(0);
+
+/** The body of a call, and the memory that it holds. */
+export class Payload {
+  /** As it arrived. Absent if it is streamed to the provider, and so can be sent only once. */
+  bytes: Buffer | undefined = undefined;
+  /** Of a metered call: without its `Content-Encoding`. */
+  decoded: Buffer | undefined = undefined;
+  request: CallRequest | undefined = undefined;
+  size = 0;
+
+  constructor(
+    private readonly call: Call,
+    private readonly room: BodyRoom,
+  ) {}
+
+  async read(operation: Operation, maxWaitMs: number): Promise<void> {
+    const length = declaredLength(this.call);
+    const metered = operation.handling === 'metered';
+    // An image or a recording names its model in the body too, but is not refused for its size.
+    const media = operation.handling === 'counted' && operation.api !== undefined;
+    const wanted = metered || (media && (length ?? 0) <= MAX_METERED_BYTES);
+    if (!wanted && (length === undefined || length > MAX_KEPT_BYTES)) return;
+    if (length !== undefined && length > MAX_METERED_BYTES) throw tooLarge();
+    if (length !== undefined && !this.tryResize(length)) await this.waitForRoom(length, maxWaitMs);
+    this.bytes = length === 0 ? NO_BODY : await this.receive(length);
+    if (!wanted) return;
+    const encoding = encodingOf(this.call.header('content-encoding'));
+    this.decoded = encoding ? await this.decode(this.bytes, encoding) : this.bytes;
+    this.request = readRequest(operation, this.call, this.decoded);
+  }
+
+  /** Once it will not be sent again. */
+  release(): void {
+    this.bytes = this.decoded = undefined;
+    this.tryResize(0);
+  }
+
+  private async receive(length: number | undefined): Promise<Buffer> {
+    const { request } = this.call;
+    const slow = length === undefined || length > MAX_KEPT_BYTES;
+    const deadline = slow ? setTimeout(() => this.call.cut(), ARRIVAL_MS) : undefined;
+    try {
+      return await collect(request, length, (size) => this.grow(0, size));
+    } finally {
+      clearTimeout(deadline);
+    }
+  }
+
+  private async decode(bytes: Buffer, encoding: string): Promise<Buffer> {
+    const decoder = createDecoder(encoding);
+    if (!decoder) {
+      const message = `The body's content-encoding, ${quoted(encoding)}, is not gzip, deflate or br.`;
+      throw new CallProblem(415, 'bad_encoding', message);
+    }
+    try {
+      return await collect(decoder.end(bytes), undefined, (size) => this.grow(bytes.length, size));
+    } catch (error) {
+      decoder.destroy();
+      if (error instanceof CallProblem) throw error;
+      throw new CallProblem(400, 'bad_encoding', `The body is not valid ${encoding}.`);
+    }
+  }
+
+  private grow(alreadyHeld: number, size: number): void {
+    if (size > MAX_METERED_BYTES) throw tooLarge();
+    if (alreadyHeld + size > this.size && !this.tryResize(alreadyHeld + size)) throw noRoom();
+  }
+
+  private tryResize(size: number): boolean {
+    const fits = this.room.resize(this.size, size);
+    if (fits) this.size = size;
+    return fits;
+  }
+
+  private async waitForRoom(length: number, maxWaitMs: number): Promise<void> {
+    const signal = AbortSignal.any([this.call.signal, AbortSignal.timeout(maxWaitMs)]);
+    if (!(await this.room.waitFor(length, signal))) throw noRoom();
+    this.size = length;
+  }
+}
+
+function declaredLength(call: Call): number | undefined {
+  const header = call.header('content-length');
+  if (header !== undefined) return Number(header);
+  const hasBody = call.isHttp2
+    ? !(call.request as Http2ServerRequest).stream.endAfterHeaders
+    : call.header('transfer-encoding') !== undefined;
+  return hasBody ? undefined : 0;
+}
+
+function readRequest(operation: Operation, call: Call, body: Buffer): CallRequest {
+  try {
+    const request =
+      operation.handling === 'metered'
+        ? readCall(operation, body)
+        : readMediaCall(operation, call.header('content-type'), body);
+    if (request.model.length <= MAX_MODEL_LENGTH) return request;
+    throw new UnreadableCall(`The model's name is longer than ${MAX_MODEL_LENGTH} characters.`);
+  } catch (error) {
+    // Passing it on unread would let it dodge its limits.
+    throw error instanceof UnreadableCall ? new CallProblem(400, 'bad_body', error.message) : error;
+  }
+}
+
+const tooLarge = (): CallProblem =>
+  new CallProblem(413, 'too_large', `The request is larger than ${MAX_METERED_BYTES / MB} MB.`);
+
+const noRoom = (): CallProblem =>
+  new CallProblem(429, 'queue_full', 'Too many large requests are under way in this pod.', 1000);

@@ -1,0 +1,111 @@
+import { classify } from '../apis/classify';
+import { Estimator } from '../apis/estimator';
+import type { Limiter } from '../limiter/limiter';
+import type { CallFacts } from '../policy/types';
+import type { CallRecord } from '../telemetry/events';
+import { BodyRoom, bodyRoomCapacity } from './body-room';
+import { Call, type Inbound, type Outbound } from './call';
+import { credentialOf } from './credentials';
+import { Dispatch } from './dispatch';
+import { maxWaitOf, tierOf, userOf, type Pod } from './identify';
+import { locate } from './locate';
+import type { Order, Services } from './order';
+import { Payload } from './payload';
+import { CallProblem } from './problem';
+import { answerProblem } from './respond';
+import type { Rules } from './rules';
+import { StoredState } from './stored-state';
+
+export interface PipelineOptions {
+  readonly pod: Pod;
+  readonly loopbackOnly: boolean;
+  readonly onEnd: (record: CallRecord) => void;
+  readonly onBug: (error: unknown) => void;
+}
+
+/** The path of every call: identify it, read it, dispatch it, and tell how it ended. */
+export class Pipeline {
+  inFlight = 0;
+  private current?: { readonly rules: Rules; readonly services: Services };
+  private readonly estimator = new Estimator();
+  private readonly storedState = new StoredState();
+  private readonly room = new BodyRoom(bodyRoomCapacity());
+
+  constructor(private readonly options: PipelineOptions) {}
+
+  /** Calls in flight finish under what they began with. */
+  use(rules: Rules, limiter: Limiter): void {
+    const { estimator, storedState } = this;
+    const { loopbackOnly } = this.options;
+    this.current = { rules, services: { limiter, estimator, storedState, loopbackOnly } };
+  }
+
+  async serve(request: Inbound, response: Outbound, intercepted: boolean): Promise<void> {
+    const call = new Call(request, response, intercepted);
+    const payload = new Payload(call, this.room);
+    this.inFlight++;
+    try {
+      await new Dispatch(await this.read(call, payload)).run();
+    } catch (error) {
+      this.fail(call, error);
+    } finally {
+      payload.release();
+      call.record.durationMs = call.elapsedMs;
+      this.inFlight--;
+      this.options.onEnd(call.record);
+    }
+  }
+
+  private async read(call: Call, payload: Payload): Promise<Order> {
+    if (!this.current) throw new CallProblem(503, 'no_policy', 'There is no policy yet.', 1000);
+    const { rules, services } = this.current;
+    const { pod } = this.options;
+    const { request, record } = call;
+    record.policyVersion = rules.version;
+
+    const destination = locate(call, rules);
+    const provider = (record.provider = destination.upstream.provider.name);
+    const operation = classify(request.method!, destination.url, provider, request.headers);
+    call.dialect = operation.dialect;
+    record.endpoint = operation.endpoint;
+
+    const tier = tierOf(call, pod, rules.policy);
+    const maxWaitMs = maxWaitOf(call, pod, rules.policy);
+    await payload.read(operation, maxWaitMs);
+    const credential = credentialOf(call, destination.url);
+    const facts: CallFacts = {
+      provider,
+      model: payload.request?.model ?? operation.model ?? '',
+      endpoint: operation.endpoint,
+      cluster: pod.cluster,
+      team: pod.team,
+      namespace: pod.namespace,
+      workload: pod.workload,
+      tier: (record.tier = tier.name),
+      user: (record.user = userOf(call, pod, payload.request)),
+      pod: pod.pod,
+      key: credential.keyHash,
+    };
+    return {
+      call,
+      rules,
+      services,
+      destination,
+      operation,
+      payload,
+      credential,
+      facts,
+      tier,
+      maxWaitMs,
+    };
+  }
+
+  private fail(call: Call, error: unknown): void {
+    call.exchange?.abort();
+    if (call.left || call.request.aborted) return;
+    if (error instanceof CallProblem) return answerProblem(call, error);
+    this.options.onBug(error);
+    const message = `tokenweir failed on call ${call.record.id}; its log has the cause.`;
+    answerProblem(call, { status: 500, reason: 'internal', message });
+  }
+}

@@ -1,0 +1,34 @@
+import { createDecoder, encodingOf } from '../upstream/encodings';
+import type { Reply } from '../upstream/exchange';
+import { collect } from './collect';
+import type { ProviderError } from './setback';
+
+const MAX_ERROR_BYTES = 4 * 2 ** 20;
+const REDACTED = '[redacted]';
+
+function withinLimit(size: number): void {
+  if (size > MAX_ERROR_BYTES) throw new Error('its error reply is larger than 4 MB');
+}
+
+/** Reads an error reply whole. Providers quote a rejected key, and the caller must not see the pool's. */
+export async function readProviderError(
+  { status, headers, rawHeaders, body: stream }: Reply,
+  poolKey: string | undefined,
+): Promise<ProviderError> {
+  const bytes = await collect(stream, undefined, withinLimit);
+  const encoding = encodingOf(headers['content-encoding']);
+  const decoder = encoding && bytes.length > 0 ? createDecoder(encoding) : undefined;
+  const body = decoder
+    ? await collect(decoder.end(bytes), undefined, withinLimit).finally(() => decoder.destroy())
+    : bytes;
+  if (poolKey === undefined) return { status, headers, rawHeaders, body, bytes };
+  const redact = (text: string): string => text.replaceAll(poolKey, REDACTED);
+  return {
+    status,
+    headers,
+    rawHeaders: rawHeaders.map(redact),
+    ...(body.includes(poolKey)
+      ? { body: Buffer.from(redact(body.toString('latin1')), 'latin1') }
+      : { body, bytes }),
+  };
+}

@@ -1,0 +1,96 @@
+import type { ServerResponse } from 'node:http';
+import { pipeline, type Readable } from 'node:stream';
+import { createMeter, mayCarryUsage } from '../apis/meter';
+import type { Meter, Reading } from '../apis/types';
+import { UsageEventFilter } from '../apis/usage-event-filter';
+import { createDecoder, encodingOf } from '../upstream/encodings';
+import type { Exchange, Reply } from '../upstream/exchange';
+import { NOTHING_READ } from './bill';
+import { DecodingMeter } from './decoding-meter';
+import type { Order } from './order';
+import { replyHeaders } from './respond';
+
+export interface Relayed {
+  readonly reading: Reading;
+  /** The provider's reply came to its proper end. */
+  readonly whole: boolean;
+  /** The caller left before that. */
+  readonly abandoned: boolean;
+}
+
+/** Passes a reply to the caller chunk by chunk, at the caller's pace, and meters it on the way. */
+export async function relay(
+  order: Order,
+  exchange: Exchange,
+  reply: Reply,
+  ownHeaders: string[],
+  askedForUsage: boolean,
+): Promise<Relayed> {
+  const { call } = order;
+  const response = call.response as ServerResponse;
+  const encoding = encodingOf(reply.headers['content-encoding']);
+  const plainMeter = meterFor(order, reply);
+  const decoder = encoding && plainMeter ? createDecoder(encoding) : undefined;
+  const isEventStream = askedForUsage && !String(reply.headers['content-type']).includes('json');
+  const filter = isEventStream && (decoder || !encoding) ? new UsageEventFilter() : undefined;
+  // An event can be taken out only of decoded bytes, so the caller then gets those.
+  const source = filter && decoder ? pipeline(reply.body, decoder, () => {}) : reply.body;
+  const meter = decoder && !filter ? new DecodingMeter(plainMeter!, decoder) : plainMeter;
+
+  call.writeHead(reply.status, replyHeaders(reply, ownHeaders, filter !== undefined));
+  let bytesToCome = filter ? NaN : Number(reply.headers['content-length']);
+  if (source.readableLength === 0) response.flushHeaders();
+
+  // The last chunk of a reply of known length goes with its end, once the call is charged.
+  let last: Buffer | undefined;
+  const ended = await eachChunk(source, (chunk) => {
+    exchange.heard();
+    call.record.firstByteMs ??= call.elapsedMs;
+    meter?.write(chunk);
+    const bytes = filter ? filter.write(chunk) : chunk;
+    if ((bytesToCome -= chunk.length) === 0) last = bytes;
+    else if (bytes.length > 0 && !response.write(bytes)) {
+      source.pause();
+      response.once('drain', () => source.resume());
+    }
+  });
+  const whole = ended && !exchange.wasReset;
+  const abandoned = !whole && call.left;
+  exchange.release();
+  if (whole) call.exchange = undefined;
+  else exchange.abort();
+
+  const reading = (await meter?.end()) ?? NOTHING_READ;
+  last ??= filter?.end();
+  if (whole) {
+    if (call.isGrpc) response.addTrailers(grpcTrailers(exchange, reply));
+    response.end(last);
+  } else {
+    if (last?.length) response.write(last);
+    response.flushHeaders();
+    call.cut();
+  }
+  return { reading, whole, abandoned };
+}
+
+function meterFor({ operation }: Order, { status, headers }: Reply): Meter | undefined {
+  if (status >= 300 || operation.handling === 'free') return undefined;
+  const hasUsage = operation.handling === 'metered' || mayCarryUsage(operation, headers);
+  return hasUsage ? createMeter(operation, headers) : undefined;
+}
+
+/** Resolves to whether the stream ended, as opposed to being cut. */
+function eachChunk(stream: Readable, onChunk: (chunk: Buffer) => void): Promise<boolean> {
+  return new Promise((resolve) => {
+    if (stream.destroyed || stream.readableEnded) return resolve(stream.readableEnded);
+    stream.on('end', () => resolve(true)).on('close', () => resolve(false));
+    stream.on('data', onChunk);
+  });
+}
+
+/** gRPC sends a call's status after the body, or in the headers if there is no body. */
+function grpcTrailers(exchange: Exchange, reply: Reply): Record<string, string> {
+  const fields = Object.entries(exchange.trailers ?? reply.headers);
+  const trailers = exchange.trailers ? fields : fields.filter(([name]) => name.startsWith('grpc-'));
+  return Object.fromEntries(trailers) as Record<string, string>;
+}

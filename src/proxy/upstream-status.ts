@@ -1,0 +1,34 @@
+import type { ProxyStatus } from '../telemetry/status';
+import type { Rules } from './rules';
+
+type UpstreamStatus = Pick<ProxyStatus, 'breakers' | 'keys' | 'skippedTargets'>;
+
+/** What this pod knows of its providers. */
+export function upstreamStatus(rules: Rules | undefined): UpstreamStatus {
+  const upstreams = [...(rules?.upstreams ?? [])];
+  return {
+    breakers: upstreams.flatMap(([provider, { lanes }]) =>
+      [...lanes]
+        .filter(([, { breaker }]) => breaker.hasOpened)
+        .map(([model, { breaker }]) => ({ provider, model, state: breaker.state })),
+    ),
+    keys: upstreams.flatMap(([provider, { pool }]) =>
+      pool.keys.map(({ name, secret, inFlight, restLeftMs }) => ({
+        provider,
+        name,
+        held: secret !== undefined,
+        inFlight,
+        restLeftMs: Math.ceil(restLeftMs),
+      })),
+    ),
+    skippedTargets: (rules?.policy.routes ?? []).flatMap(({ name: route, match, to }) =>
+      to
+        .filter(({ provider }) => String(match.provider) !== provider)
+        .filter(({ provider }) => {
+          const { pool } = rules!.upstreams.get(provider)!;
+          return pool.keys.length > 0 && !pool.holdsAny;
+        })
+        .map(({ provider, model }) => ({ route, provider, model })),
+    ),
+  };
+}
