@@ -63,7 +63,8 @@ sidecar:
 
 webhook:
   # What happens to a pod that asks for the sidecar while no controller answers. `Fail` refuses it,
-  # and its owner tries again; `Ignore` starts it without limits. Other pods are never affected.
+  # and its owner tries again; `Ignore` starts it without limits, and later raises an Event on it.
+  # Other pods are never affected.
   failurePolicy: Fail
   timeoutSeconds: 10
 

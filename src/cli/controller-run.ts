@@ -10,7 +10,8 @@ import {
   podConnection,
   type Connection,
 } from '../controller/kube/connection';
-import { isRedisUrl, withPassword } from '../controller/redis-address';
+import { withPassword } from '../controller/redis-address';
+import { parseRedisUrl } from '../store/redis-url';
 import { createLog } from '../telemetry/log';
 import { readCertificates } from '../upstream/certificates';
 
@@ -27,6 +28,7 @@ export interface ControllerOptions {
   readonly redis?: string;
   readonly redisPassword?: string;
   readonly ownRedis?: boolean;
+  readonly flagMissedPods?: boolean;
   readonly extraCa?: string;
   readonly sidecarImage: string;
   readonly sidecarPullPolicy: string;
@@ -55,7 +57,8 @@ async function connect(kubeconfig?: string): Promise<Connection> {
 
 function settingsOf(options: ControllerOptions): ControllerSettings {
   const redis = options.redis?.trim();
-  if (redis && !isRedisUrl(redis)) throw new Error('--redis must be a URL such as redis://HOST.');
+  // A bad address stops this replica, and so never reaches the sidecars.
+  if (redis) parseRedisUrl(redis);
   const extraCa = options.extraCa && readCertificates(options.extraCa, 'extraCa').join('');
   if (extraCa && extraCa.length > LARGEST_EXTRA_CA) {
     throw new Error('extraCa is over 100 KB. Leave out the public roots, which pods trust anyway.');
@@ -67,6 +70,7 @@ function settingsOf(options: ControllerOptions): ControllerSettings {
     certificateLifetimeMs: options.certificateLifetime,
     redisUrl: redis && options.redisPassword ? withPassword(redis, options.redisPassword) : redis,
     ownRedis: options.ownRedis ?? false,
+    flagMissedPods: options.flagMissedPods ?? false,
     sidecar: {
       image: options.sidecarImage,
       pullPolicy: options.sidecarPullPolicy,

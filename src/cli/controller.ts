@@ -35,6 +35,7 @@ export function controllerCommand(): Command {
     flag('--redis <url>', 'the Redis that sidecars share'),
     flag('--redis-password <password>', 'its password, if the address holds none'),
     toggle('--own-redis', "Redis is the chart's: make its password"),
+    toggle('--flag-missed-pods', 'raise an Event on pods that ask for the sidecar and lack it'),
     flag('--extra-ca <pem>', 'more certificate authorities for pods to trust'),
     flag('--sidecar-image <image>', "the sidecar's image").makeOptionMandatory(),
     flag('--sidecar-pull-policy <policy>', 'when to pull it').default('IfNotPresent'),

@@ -13,7 +13,7 @@ function metricsOf(controller: Controller): Registry {
         this.set(read());
       },
     });
-  const { policies, pods, feed } = controller;
+  const { policies, pods, feed, missedPods } = controller;
   const faulty = (): number =>
     [...policies.set.verdicts.values()].filter(({ outcome }) => outcome !== 'accepted').length;
   gauge('sidecars', 'Sidecars that follow this replica.', () => feed.size);
@@ -26,6 +26,8 @@ function metricsOf(controller: Controller): Registry {
     () => (Date.now() - policies.watcher.syncedAt) / 1000,
   );
   gauge('resident_memory_bytes', "This replica's memory.", () => process.memoryUsage.rss());
+  if (missedPods)
+    gauge('missed_pods', 'Pods that ask for the sidecar and lack it.', () => missedPods().length);
   return registry;
 }
 

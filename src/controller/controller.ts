@@ -9,7 +9,8 @@ import { metadataOnly, type KubeApi, type KubeObject } from './kube/api';
 import { namespaceOfToken } from './kube/tokens';
 import { Watcher } from './kube/watcher';
 import { workloadFinder } from './kube/workloads';
-import { INJECTED_LABEL } from './names';
+import { watchMissedPods } from './missed-pods';
+import { INJECTED_LABEL, UNFINISHED_PODS } from './names';
 import { LivePolicies } from './policies/live-policies';
 import { portsOf, withPassword } from './redis-address';
 import { controllerApp } from './server';
@@ -19,6 +20,8 @@ export interface ControllerSettings extends IdentitySettings {
   readonly redisUrl?: string;
   /** Redis is the chart's own, and takes the password that the controller makes. */
   readonly ownRedis: boolean;
+  /** Takes a watch of every pod in the cluster. */
+  readonly flagMissedPods: boolean;
   readonly sidecar: Omit<SidecarTemplate, 'feedUrl' | 'feedCa' | 'servicePorts'>;
 }
 
@@ -28,6 +31,8 @@ export interface Controller {
   readonly policies: LivePolicies;
   readonly pods: Watcher<KubeObject, unknown>;
   readonly feed: Feed;
+  /** Pods that ask for the sidecar and lack it, if those are looked for. */
+  readonly missedPods?: () => { namespace: string; name: string }[];
   /** Redis's address, with its password. */
   redisUrl(): string | undefined;
   stop(): void;
@@ -73,7 +78,7 @@ export async function startController(
   const { signal } = running;
   const selectors = {
     labelSelector: `${INJECTED_LABEL}=true`,
-    fieldSelector: 'status.phase!=Succeeded,status.phase!=Failed',
+    fieldSelector: UNFINISHED_PODS,
   };
   const pods = new Watcher(
     api,
@@ -118,5 +123,8 @@ export async function startController(
     server.close();
     feed.close();
   }
-  return { server, policies, pods, feed, redisUrl, stop };
+  const missedPods = settings.flagMissedPods
+    ? watchMissedPods(api, settings.namespace, log, signal)
+    : undefined;
+  return { server, policies, pods, feed, missedPods, redisUrl, stop };
 }

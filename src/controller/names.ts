@@ -2,12 +2,16 @@
 export const CONFIG_LABEL = 'tokenweir.dev/config';
 /** Marks the controller's copy of a ConfigMap's last good text. */
 export const LAST_GOOD_LABEL = 'tokenweir.dev/last-good';
+/** The pod annotation, and the namespace label, that ask for the sidecar. */
+export const INJECT = 'tokenweir.dev/inject';
 /** Marks a pod that has the sidecar. */
 export const INJECTED_LABEL = 'tokenweir.dev/injected';
 /** On such a pod: the hosts that it intercepts, with commas. Absent in `base-url` mode. */
 export const HOSTS_ANNOTATION = 'tokenweir.dev/intercepted-hosts';
 /** The audience of sidecars' tokens, which makes them worthless to the API server. */
 export const TOKEN_AUDIENCE = 'tokenweir.dev';
+
+export const UNFINISHED_PODS = 'status.phase!=Succeeded,status.phase!=Failed';
 
 export const SIDECAR_NAME = 'tokenweir';
 export const SIDECAR_PORT = 7420;

@@ -1,20 +1,15 @@
-// URL cannot read the Sentinel and Cluster forms, which list several hosts.
-const PARTS = /^([a-z+]+:\/\/)(?:([^:@/]*)(?::[^/]*)?@)?(.*)$/;
+import { parseRedisUrl } from '../store/redis-url';
 
 /** The address with this password, keeping the user that it names. */
 export function withPassword(url: string, password: string): string {
-  const [, scheme, user = '', rest] = PARTS.exec(url)!;
+  const { username = '' } = parseRedisUrl(url);
   // A Secret made from a file often ends in a line break.
-  return `${scheme}${user}:${encodeURIComponent(password.replace(/[\r\n]+$/, ''))}@${rest}`;
+  const login = [username, password.replace(/[\r\n]+$/, '')].map(encodeURIComponent).join(':');
+  return url.replace(/\/\/(.*@)?/, `//${login}@`);
 }
 
 export function portsOf(url: string): number[] {
-  const [, scheme, , rest] = PARTS.exec(url)!;
-  const usual = scheme!.includes('sentinel') ? 26379 : 6379;
-  const hosts = rest!.split(/[/?]/)[0]!.split(',');
-  // Sentinels name a primary, whose port cannot be known here.
-  const primary = usual === 6379 ? [] : [6379];
-  return [...new Set([...hosts.map((it) => Number(/:(\d+)$/.exec(it)?.[1] ?? usual)), ...primary])];
+  const { nodes, mode } = parseRedisUrl(url);
+  // Sentinels name a primary, whose port can only be guessed here.
+  return [...new Set([...nodes.map(({ port }) => port), ...(mode === 'sentinel' ? [6379] : [])])];
 }
-
-export const isRedisUrl = (text: string): boolean => text.startsWith('redis') && PARTS.test(text);

@@ -238,6 +238,17 @@ test('a deleted Secret and a wiped caBundle are put back', async () => {
   expect(sidecarOf(await eventually(() => dryRun(pod(NAMESPACE, 'new', INJECT))))).toBeDefined();
 });
 
+test('with failurePolicy Ignore, a pod that was missed is flagged', async () => {
+  await installChart('webhook.failurePolicy=Ignore');
+  await scaleController(0);
+  await apply(pod(NAMESPACE, 'missed', INJECT));
+  await scaleController(2);
+  await eventually(async () => {
+    const { items } = await get(`-n ${NAMESPACE} events --field-selector reason=SidecarMissing`);
+    expect(items.map(({ involvedObject }) => involvedObject.name)).toEqual(['missed']);
+  });
+});
+
 test('after helm uninstall nothing blocks any pod, and a new install finds the spend', async () => {
   await helm('uninstall tokenweir -n tokenweir --wait');
   expect(

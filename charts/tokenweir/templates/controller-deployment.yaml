@@ -55,6 +55,7 @@ spec:
               "EXTRA_CA" .Values.extraCa
               "REDIS" (include "tokenweir.redisUrl" .)
               "OWN_REDIS" (and .Values.redis.enabled (not .Values.redis.existingSecret) | ternary "true" "")
+              "FLAG_MISSED_PODS" (eq .Values.webhook.failurePolicy "Ignore" | ternary "true" "")
               "SIDECAR_IMAGE" (include "tokenweir.image" .)
               "SIDECAR_PULL_POLICY" .Values.image.pullPolicy
               "SIDECAR_PULL_SECRETS" (join "," .Values.image.pullSecrets)

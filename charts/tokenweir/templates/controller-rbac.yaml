@@ -18,6 +18,10 @@ rules:
   - { apiGroups: [''], resources: [namespaces], verbs: [get] }
   - { apiGroups: [apps], resources: [replicasets, deployments, statefulsets, daemonsets], verbs: [get] }
   - { apiGroups: [batch], resources: [jobs, cronjobs], verbs: [get] }
+  {{- if eq .Values.webhook.failurePolicy "Ignore" }}
+  # Which pods should have had the sidecar.
+  - { apiGroups: [''], resources: [namespaces], verbs: [list, watch] }
+  {{- end }}
   # Whether a policy was accepted.
   - { apiGroups: [''], resources: [events], verbs: [create] }
   # Which namespace a sidecar is in.

@@ -24,6 +24,8 @@ const PREFIX = 'tokenweir.dev/';
 const NO = /^(false|no|off|disabled)$/i;
 const YES = /^(true|yes|on|enabled)$/i;
 
+export const optsOut = (inject: string): boolean => NO.test(inject.trim());
+
 type Rule = readonly [holds: (value: string) => boolean, expected: string];
 const yesOrNo: Rule = [(value) => YES.test(value) || NO.test(value), '"true" or "false"'];
 const objectName: Rule = [

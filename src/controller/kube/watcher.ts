@@ -30,7 +30,8 @@ type WatchEvent<T> =
 const RELIST_MS = 5 * 60_000;
 const RETRY_MS = 500;
 
-export const keyOf = ({ metadata }: KubeObject): string => `${metadata.namespace}/${metadata.name}`;
+const keyOf = ({ metadata }: KubeObject): string =>
+  metadata.namespace ? `${metadata.namespace}/${metadata.name}` : metadata.name;
 
 /** Reads a whole collection a page at a time, and returns its resource version. */
 export async function listAll<T>(
@@ -53,7 +54,7 @@ export async function listAll<T>(
 
 /** A live copy of a collection: lists it, watches it, and lists again after any trouble. */
 export class Watcher<T extends KubeObject, Kept> {
-  /** By `NAMESPACE/NAME`. Replaced only by a complete list. */
+  /** By `NAMESPACE/NAME`, or by name alone. Replaced only by a complete list. */
   items = new Map<string, Kept>();
   /** When the API server last confirmed the copy, in Unix milliseconds. */
   syncedAt = 0;

@@ -2,9 +2,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import type { Log } from '../../telemetry/log';
 import type { KubeApi, KubeObject } from '../kube/api';
+import { postEvent, type KubeEvent } from '../kube/events';
 import { Watcher } from '../kube/watcher';
 import { CONFIG_LABEL } from '../names';
-import { eventFor, postEvent, type PolicyEvent } from './events';
+import { eventFor } from './events';
 import { LastGoodCopies } from './last-good';
 import { PolicySet } from './policy-set';
 import { sourceOf, type Source } from './source';
@@ -19,7 +20,7 @@ export class LivePolicies {
   /** Called after each change. */
   onUpdate?: () => void;
   /** Not yet posted; the newest for each ConfigMap. */
-  private readonly events = new Map<string, PolicyEvent>();
+  private readonly events = new Map<string, KubeEvent>();
   private timer?: NodeJS.Timeout;
 
   private constructor(

@@ -1,0 +1,34 @@
+import { createHash } from 'node:crypto';
+import { ignoreStatus, type KubeApi } from './api';
+
+export interface KubeEvent {
+  readonly about: {
+    readonly kind: 'ConfigMap' | 'Pod';
+    readonly namespace: string;
+    readonly name: string;
+    readonly uid?: string;
+    readonly resourceVersion?: string;
+  };
+  readonly type: 'Normal' | 'Warning';
+  readonly reason: string;
+  readonly message: string;
+}
+
+/** Shows in `kubectl describe`. Replicas give the same event the same name, so it is there once. */
+export async function postEvent(api: KubeApi, { about, ...event }: KubeEvent): Promise<void> {
+  const { kind, name, namespace, uid, resourceVersion } = about;
+  const hash = createHash('sha256').update(`${uid} ${resourceVersion} ${event.message}`);
+  const now = new Date().toISOString();
+  const body = {
+    metadata: { name: `tokenweir.${hash.digest('hex').slice(0, 20)}` },
+    involvedObject: { apiVersion: 'v1', kind, name, namespace, uid, resourceVersion },
+    source: { component: 'tokenweir' },
+    firstTimestamp: now,
+    lastTimestamp: now,
+    count: 1,
+    ...event,
+  };
+  await api
+    .call(`/api/v1/namespaces/${namespace}/events`, { method: 'POST', body })
+    .catch(ignoreStatus(409));
+}

@@ -1,0 +1,80 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Log } from '../telemetry/log';
+import { optsOut } from './inject/annotations';
+import type { KubeApi, KubeObject } from './kube/api';
+import { postEvent } from './kube/events';
+import { Watcher } from './kube/watcher';
+import { INJECT, INJECTED_LABEL, UNFINISHED_PODS } from './names';
+
+interface BarePod {
+  readonly namespace: string;
+  readonly name: string;
+  readonly uid?: string;
+  /** Its `inject` annotation. */
+  readonly wish?: string;
+}
+
+const LOOK_EVERY_MS = 2000;
+const EVENT = {
+  type: 'Warning',
+  reason: 'SidecarMissing',
+  message:
+    'This pod asks for the tokenweir sidecar but has none, so it is not limited. Replace it.',
+} as const;
+
+/**
+ * Finds pods that ask for the sidecar and run without it, as `failurePolicy: Ignore` allows, and
+ * raises an Event on each. Returns a function that lists them.
+ */
+export function watchMissedPods(
+  api: KubeApi,
+  ownNamespace: string,
+  log: Log,
+  signal: AbortSignal,
+): () => BarePod[] {
+  const pods = new Watcher(
+    api,
+    {
+      path: '/api/v1/pods',
+      selectors: { labelSelector: `!${INJECTED_LABEL}`, fieldSelector: UNFINISHED_PODS },
+      metadataOnly: true,
+      keep: ({ metadata: { namespace = '', name, uid, annotations } }: KubeObject): BarePod => ({
+        namespace,
+        name,
+        uid,
+        wish: annotations?.[INJECT],
+      }),
+    },
+    log,
+  );
+  const selectors = { labelSelector: `${INJECT} in (true,True,enabled)` };
+  const labelled = new Watcher(
+    api,
+    { path: '/api/v1/namespaces', selectors, metadataOnly: true, keep: () => true },
+    log,
+  );
+  const missed = (): BarePod[] =>
+    [...pods.items.values()].filter(
+      ({ namespace, wish }) =>
+        namespace !== ownNamespace &&
+        namespace !== 'kube-system' &&
+        (wish === undefined ? labelled.items.has(namespace) : !optsOut(wish)),
+    );
+
+  async function keepFlagging(): Promise<void> {
+    await Promise.all([pods.start(signal), labelled.start(signal)]);
+    let flagged = new Set<string | undefined>();
+    while (!signal.aborted) {
+      const found = missed();
+      for (const pod of found.filter(({ uid }) => !flagged.has(uid))) {
+        await postEvent(api, { about: { kind: 'Pod', ...pod }, ...EVENT }).catch((error: Error) =>
+          log.warn({ pod: `${pod.namespace}/${pod.name}`, cause: error.message }, EVENT.message),
+        );
+      }
+      flagged = new Set(found.map(({ uid }) => uid));
+      await sleep(LOOK_EVERY_MS);
+    }
+  }
+  void keepFlagging();
+  return missed;
+}
