@@ -16,8 +16,10 @@ const MB = 2 ** 20;
 /** Unlike fetch, it neither tidies the path nor decodes the reply. */
 async function raw(url: string, path: string, headers = {}, body?: any, method = 'POST') {
   const request = http.request(url, { path, method, headers, agent: false });
-  request.end(body);
-  const [response] = await once(request, 'response');
+  const [[response]] = await Promise.all([
+    once(request, 'response'),
+    once(request.end(body), 'finish'),
+  ]);
   return { status: response.statusCode, headers: response.headers, body: await buffer(response) };
 }
 

@@ -1,0 +1,113 @@
+/** One kind of traffic, and how tokenweir is set up for it. */
+export interface Case {
+  readonly name: string;
+  readonly title: string;
+  readonly provider: string;
+  readonly path: string;
+  /** The body of the nth call. */
+  readonly body: (n: number) => Buffer;
+  readonly limits: readonly object[];
+  readonly embedded?: boolean;
+  readonly tls?: boolean;
+  readonly connections: number;
+  readonly status: number;
+  /** Calls are sent once on each connection, and not in rounds. */
+  readonly once?: boolean;
+}
+
+const PROSE = 'The river rose in the night, and by morning the "weir" was under water.\n';
+const prose = (bytes: number): string => PROSE.repeat(Math.round(bytes / (PROSE.length + 3)));
+
+function always(body: object): () => Buffer {
+  const bytes = Buffer.from(JSON.stringify(body));
+  return () => bytes;
+}
+
+const chat = (bytes: number, more = {}): object => ({
+  model: 'gpt-4o-mini',
+  ...more,
+  messages: [{ role: 'user', content: prose(bytes) }],
+});
+
+const REQUESTS = { name: 'requests', requests: '1000000/s' };
+const TOKENS = { name: 'tokens', tokens: '10000M/s' };
+const TEAM = { name: 'team', match: { team: 'default' }, per: 'team', requests: '1000000/s' };
+const OTHERS = Array.from({ length: 997 }, (_, i) => ({
+  name: `other-${i}`,
+  match: [{ team: `team-${i}` }, { model: `model-${i}*` }, { user: `user-${i}` }][i % 3],
+  requests: '100/min',
+}));
+
+const SMALL: Case = {
+  name: 'small',
+  title: '1 KB request',
+  provider: 'openai',
+  path: '/v1/chat/completions',
+  body: always(chat(950)),
+  limits: [REQUESTS, TOKENS],
+  connections: 32,
+  status: 200,
+};
+
+const like = (name: string, title: string, change: Partial<Case>): Case => ({
+  ...SMALL,
+  name,
+  title,
+  ...change,
+});
+
+const perUser = JSON.stringify(chat(950, { user: 'USER' }));
+
+export const CASES: readonly Case[] = [
+  SMALL,
+  like('embedded', '1 KB, embedded store', { embedded: true }),
+  like('40kb', '40 KB request', { body: always(chat(40e3)) }),
+  like('400kb', '400 KB request', { body: always(chat(400e3)), connections: 8 }),
+  like('4mb', '4 MB request', { body: always(chat(4e6)), connections: 2 }),
+  like('stream', 'Stream of 500 events', {
+    body: always(chat(950, { stream: true })),
+    connections: 8,
+  }),
+  like('open-streams', '1,000 open streams', {
+    body: always(chat(950, { stream: true, user: 'slow' })),
+    connections: 1000,
+    once: true,
+  }),
+  like('embeddings', '3 MB embeddings reply', {
+    path: '/v1/embeddings',
+    body: always({ model: 'text-embedding-3-small', input: prose(950), encoding_format: 'float' }),
+    connections: 4,
+  }),
+  like('tls', 'TLS on both sides', { tls: true }),
+  like('refusals', 'Refusals', { limits: [{ name: 'spent', requests: '1/day' }], status: 429 }),
+  like('responses', 'OpenAI Responses', {
+    path: '/v1/responses',
+    body: always({ model: 'gpt-4o-mini', input: prose(950) }),
+  }),
+  like('anthropic', 'Anthropic messages', {
+    provider: 'anthropic',
+    path: '/v1/messages',
+    body: always(chat(950, { model: 'claude-haiku-4-5', max_tokens: 1000 })),
+  }),
+  like('gemini', 'Gemini generateContent', {
+    provider: 'gemini',
+    path: '/v1beta/models/gemini-2.5-flash:generateContent',
+    body: always({ contents: [{ role: 'user', parts: [{ text: prose(950) }] }] }),
+  }),
+  like('bedrock', 'Bedrock Converse', {
+    provider: 'bedrock',
+    path: '/model/amazon.nova-lite-v1%3A0/converse',
+    body: always({ messages: [{ role: 'user', content: [{ text: prose(950) }] }] }),
+  }),
+  like('budget', 'With a budget', {
+    limits: [REQUESTS, TOKENS, { name: 'budget', budget: '$1M/month' }],
+  }),
+  like('3-limits', '3 limits', { limits: [REQUESTS, TOKENS, TEAM] }),
+  like('1000-limits', '1,000 limits, of which 3 match', {
+    limits: [...OTHERS, REQUESTS, TOKENS, TEAM],
+  }),
+  like('users', '100,000 users', {
+    body: (n) => Buffer.from(perUser.replace('USER', `u${n % 100_000}`)),
+    limits: [REQUESTS, TOKENS, { name: 'user', per: 'user', requests: '100/min' }],
+  }),
+];

@@ -1,0 +1,170 @@
+import { mkdtempSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { loadPolicy } from '../../src/policy/load';
+import { BUILT_IN_PROVIDERS } from '../../src/policy/providers';
+import type { Case } from './cases';
+import { NODE, TOOLS } from './install';
+import type { Address } from './load';
+import { Running } from './running';
+import { FEED_PORT, PROVIDER_PORT, PROVIDER_TLS_PORT, type Stage } from './stage';
+
+export interface Entrant {
+  readonly running: Running;
+  readonly address: Address;
+}
+
+/** Starts a proxy for a case on ports from `port` on, or gives nothing if it cannot run the case. */
+type Contender = (stage: Stage, traffic: Case, port: number) => Promise<Entrant | undefined>;
+
+const providerUrl = ({ tls }: Case): string =>
+  tls ? `https://localhost:${PROVIDER_TLS_PORT}` : `http://127.0.0.1:${PROVIDER_PORT}`;
+
+const AS_LOCALHOST = { host: 'localhost' };
+const limitless = ({ status }: Case): boolean => status === 200;
+
+/** As a program with `--config`, or as a pod's sidecar that the controller feeds. */
+function tokenweir(sidecar: boolean): Contender {
+  return async (stage, traffic, port) => {
+    const names = [...BUILT_IN_PROVIDERS.keys(), 'bedrock'];
+    const providers = Object.fromEntries(
+      names.map((name) => [name, { url: providerUrl(traffic) }]),
+    );
+    const text = JSON.stringify({ providers, limits: traffic.limits });
+    const dir = mkdtempSync(join(stage.dir, 'proxy-'));
+    const redisUrl = traffic.embedded ? undefined : stage.redis.url;
+    const args = ['--port', `${port}`, '--admin-port', `${port + 1}`, '--state-dir', dir];
+    if (sidecar) {
+      const { policy, faults } = loadPolicy([{ name: 'bench', text }]);
+      if (!policy) throw new Error(JSON.stringify(faults));
+      stage.feed.message = { policy, version: traffic.name, pods: 1, redisUrl };
+      args.push('--feed-url', `https://localhost:${FEED_PORT}`, `--feed-ca=${stage.ca}`);
+      args.push('--feed-token-file', stage.write('token', 'token'));
+    } else {
+      args.push(
+        '--config',
+        stage.write('policy.json', text),
+        ...(redisUrl ? ['--redis', redisUrl] : []),
+      );
+    }
+    if (sidecar || traffic.tls) {
+      args.push('--intercept', 'bench.test', '--intercept-port', `${port + 2}`);
+      args.push('--certificate-dir', dir, '--trust-dir', dir);
+    }
+    if (traffic.tls) args.push(`--extra-ca=${stage.ca}`);
+    const running = await Running.start([NODE, 'dist/tokenweir.js', 'proxy', ...args], port);
+    if (!traffic.tls) return { running, address: { port, pathPrefix: `/${traffic.provider}` } };
+    const ca = readFileSync(join(dir, 'ca.crt'), 'utf8')
+      .split(/(?=-----BEGIN)/, 2)
+      .join('');
+    return { running, address: { port: port + 2, ca, headers: AS_LOCALHOST } };
+  };
+}
+
+const bare: Contender = async (stage, traffic, port) => {
+  if (!limitless(traffic)) return undefined;
+  const args = [`${port}`, providerUrl(traffic), ...(traffic.tls ? [stage.tlsFile] : [])];
+  const running = await Running.start([NODE, join(stage.dir, 'bare.js'), ...args], port);
+  return {
+    running,
+    address: traffic.tls ? { port, ca: stage.ca, headers: AS_LOCALHOST } : { port },
+  };
+};
+
+const nginx: Contender = async (stage, traffic, port) => {
+  const { dir, write, identity, ca } = stage;
+  const temporary = ['client_body', 'proxy', 'fastcgi', 'uwsgi', 'scgi'];
+  const config = `daemon off; master_process off; pid ${dir}/nginx.pid; worker_rlimit_nofile 8192;
+    error_log /dev/null; events { worker_connections 4096; }
+    http {
+      ${temporary.map((name) => `${name}_temp_path ${dir};`).join(' ')}
+      access_log off; keepalive_requests 100000000; keepalive_timeout 600;
+      client_max_body_size 0; client_body_buffer_size 8m; limit_req_status 429;
+      limit_req_zone $server_port zone=all:1m rate=${limitless(traffic) ? '1000000r/s' : '1r/m'};
+      upstream provider {
+        server 127.0.0.1:${traffic.tls ? PROVIDER_TLS_PORT : PROVIDER_PORT};
+        keepalive 64; keepalive_requests 100000000;
+      }
+      server {
+        listen 127.0.0.1:${port} backlog=4096 ${traffic.tls ? 'ssl' : ''};
+        ssl_certificate ${write('cert.pem', identity.cert)};
+        ssl_certificate_key ${write('key.pem', identity.key)};
+        location / {
+          limit_req zone=all ${limitless(traffic) ? 'burst=100000 nodelay' : ''};
+          proxy_pass ${traffic.tls ? 'https' : 'http'}://provider;
+          proxy_http_version 1.1; proxy_set_header Connection ""; proxy_buffering off;
+        }
+      }
+    }`;
+  const command = [`${TOOLS}/nginx/sbin/nginx`, '-e', 'stderr', '-c', write('nginx.conf', config)];
+  return {
+    running: await Running.start(command, port),
+    address: traffic.tls ? { port, ca } : { port },
+  };
+};
+
+const portkey: Contender = async (_, traffic, port) => {
+  if (traffic.tls || !limitless(traffic)) return undefined;
+  const program = `${TOOLS}/portkey/node_modules/@portkey-ai/gateway/build/start-server.js`;
+  const command = [NODE, program, `--port=${port}`, '--headless'];
+  const headers = {
+    'x-portkey-provider': traffic.provider,
+    'x-portkey-custom-host': `${providerUrl(traffic)}/v1`,
+  };
+  return {
+    running: await Running.start(command, port, { NODE_ENV: 'production' }),
+    address: { port, headers },
+  };
+};
+
+const litellm: Contender = async (stage, traffic, port) => {
+  if (traffic.tls || !limitless(traffic) || traffic.provider === 'bedrock') return undefined;
+  const url = providerUrl(traffic);
+  const models = [
+    ['openai/gpt-4o-mini', `${url}/v1`],
+    ['openai/text-embedding-3-small', `${url}/v1`],
+    ['anthropic/claude-haiku-4-5', url],
+    ['gemini/gemini-2.5-flash', `${url}/v1beta`],
+  ];
+  const config = {
+    model_list: models.map(([model, api_base]) => ({
+      model_name: model!.split('/')[1],
+      litellm_params: { model, api_base, api_key: 'x', rpm: 1e9, tpm: 1e12 },
+    })),
+    router_settings: {
+      redis_host: '127.0.0.1',
+      redis_port: stage.redis.port,
+      num_retries: 0,
+      optional_pre_call_checks: ['enforce_model_rate_limits'],
+    },
+    litellm_settings: { disable_hf_tokenizer_download: true },
+  };
+  const offline = ['MODEL_COST_MAP', 'ANTHROPIC_BETA_HEADERS', 'BLOG_POSTS', 'POLICY_TEMPLATES'];
+  const env = {
+    PYTHONPATH: `${TOOLS}/litellm/stand-ins`,
+    ...Object.fromEntries(offline.map((name) => [`LITELLM_LOCAL_${name}`, 'True'])),
+  };
+  const file = stage.write('litellm.yaml', JSON.stringify(config));
+  const args = [
+    '--config',
+    file,
+    '--host',
+    '127.0.0.1',
+    '--port',
+    `${port}`,
+    '--telemetry',
+    'False',
+  ];
+  return {
+    running: await Running.start([`${TOOLS}/litellm/bin/litellm`, ...args], port, env),
+    address: { port },
+  };
+};
+
+export const CONTENDERS: Readonly<Record<string, Contender>> = {
+  tokenweir: tokenweir(false),
+  sidecar: tokenweir(true),
+  bare,
+  nginx,
+  portkey,
+  litellm,
+};

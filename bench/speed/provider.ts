@@ -1,0 +1,110 @@
+// A provider that costs as little as it can: node provider.js PORT TLS_PORT TLS_FILE
+import { readFileSync } from 'node:fs';
+import http, { type IncomingMessage, type ServerResponse } from 'node:http';
+import https from 'node:https';
+
+const [port, tlsPort, tlsFile] = process.argv.slice(2);
+const text = 'A weir sets how much of a river flows on. '.repeat(10);
+const usage = { prompt_tokens: 200, completion_tokens: 50, total_tokens: 250 };
+const counts = { input_tokens: 200, output_tokens: 50 };
+const head = { id: 'chatcmpl-B9MBs8CjcvOU2jLn4n570S5qMJKcT', created: 1, model: 'gpt-4o-mini' };
+const message = { role: 'assistant', content: text };
+const vector = Array.from({ length: 1536 }, (_, i) => Number((Math.sin(i) / 10).toFixed(9)));
+
+/** By the end of the path. */
+const REPLIES = Object.entries({
+  '/chat/completions': {
+    ...head,
+    object: 'chat.completion',
+    choices: [{ index: 0, message, finish_reason: 'stop' }],
+    usage,
+  },
+  '/embeddings': {
+    object: 'list',
+    data: Array.from({ length: 160 }, (_, index) => ({
+      object: 'embedding',
+      index,
+      embedding: vector,
+    })),
+    model: 'text-embedding-3-small',
+    usage: { prompt_tokens: 200, total_tokens: 200 },
+  },
+  '/responses': {
+    id: 'resp_1',
+    object: 'response',
+    created_at: 1,
+    model: 'gpt-4o-mini',
+    status: 'completed',
+    output: [
+      {
+        id: 'msg_1',
+        type: 'message',
+        role: 'assistant',
+        status: 'completed',
+        content: [{ type: 'output_text', text, annotations: [] }],
+      },
+    ],
+    usage: { ...counts, total_tokens: 250 },
+  },
+  '/messages': {
+    id: 'msg_1',
+    type: 'message',
+    role: 'assistant',
+    model: 'claude-haiku-4-5',
+    content: [{ type: 'text', text }],
+    stop_reason: 'end_turn',
+    usage: counts,
+  },
+  ':generateContent': {
+    candidates: [{ content: { role: 'model', parts: [{ text }] }, finishReason: 'STOP' }],
+    usageMetadata: { promptTokenCount: 200, candidatesTokenCount: 50, totalTokenCount: 250 },
+  },
+  '/converse': {
+    output: { message: { role: 'assistant', content: [{ text }] } },
+    usage: { inputTokens: 200, outputTokens: 50 },
+  },
+}).map(([suffix, reply]) => ({ suffix, bytes: Buffer.from(JSON.stringify(reply)) }));
+
+const event = (rest: object): string =>
+  `data: ${JSON.stringify({ ...head, object: 'chat.completion.chunk', ...rest })}\n\n`;
+const WORD = event({ choices: [{ index: 0, delta: { content: ' river' }, finish_reason: null }] });
+const STOP = event({ choices: [{ index: 0, delta: {}, finish_reason: 'stop' }] });
+const USAGE = event({ choices: [], usage });
+
+/** 500 events at once; or for the user `slow`, 40 over ten seconds. */
+function stream(response: ServerResponse, body: Buffer): void {
+  const finish = (): void => {
+    response.write(STOP);
+    if (body.includes('include_usage')) response.write(USAGE);
+    response.end('data: [DONE]\n\n');
+  };
+  response.writeHead(200, { 'content-type': 'text/event-stream' });
+  if (!body.includes('"slow"')) {
+    for (let i = 0; i < 500; i++) response.write(WORD);
+    return finish();
+  }
+  let left = 40;
+  const timer = setInterval(() => {
+    if (left-- > 0) return void response.write(WORD);
+    clearInterval(timer);
+    finish();
+  }, 250);
+}
+
+function answer(request: IncomingMessage, response: ServerResponse): void {
+  let first: Buffer | undefined;
+  request.on('data', (chunk: Buffer) => (first ??= chunk));
+  request.on('end', () => {
+    if (first && first.length < 4096 && /"stream": ?true/.test(first.toString('latin1'))) {
+      return stream(response, first);
+    }
+    const path = request.url!.split('?')[0]!;
+    const reply = REPLIES.find(({ suffix }) => path.endsWith(suffix));
+    if (!reply) return void response.writeHead(404).end();
+    response.setHeader('content-type', 'application/json').end(reply.bytes);
+  });
+}
+
+const options = { keepAliveTimeout: 600_000, ...JSON.parse(readFileSync(tlsFile!, 'utf8')) };
+https.createServer(options, answer).listen(Number(tlsPort), '127.0.0.1');
+http.createServer(options, answer).listen({ host: '127.0.0.1', port: Number(port), backlog: 4096 });

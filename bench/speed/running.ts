@@ -1,0 +1,60 @@
+import { spawn, type ChildProcess } from 'node:child_process';
+import { once } from 'node:events';
+import { readdirSync, readFileSync } from 'node:fs';
+import { connect } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
+
+/** A server that the benchmark started, and what it costs. */
+export class Running {
+  startMs = 0;
+
+  private constructor(private readonly child: ChildProcess) {
+    process.on('exit', () => child.kill('SIGKILL'));
+  }
+
+  /** Resolves when the port opens. */
+  static async start([program, ...args]: string[], port: number, env = {}): Promise<Running> {
+    const began = performance.now();
+    const child = spawn(program!, args, {
+      env: { PATH: process.env.PATH, ...env },
+      stdio: ['ignore', 'ignore', 'pipe'],
+    });
+    let errors = '';
+    child.stderr.on('data', (chunk) => (errors = (errors + chunk).slice(-2000)));
+    const running = new Running(child);
+    while (!(await isOpen(port))) {
+      if (child.exitCode !== null) throw new Error(`${program} ended: ${errors}`);
+      await sleep(2);
+    }
+    running.startMs = performance.now() - began;
+    return running;
+  }
+
+  /** Of all its threads, in user and kernel mode. */
+  cpuMicroseconds(): number {
+    const tasks = `/proc/${this.child.pid}/task`;
+    const ran = (task: string): number =>
+      parseInt(readFileSync(`${tasks}/${task}/schedstat`, 'utf8'));
+    return readdirSync(tasks).reduce((sum, task) => sum + ran(task), 0) / 1000;
+  }
+
+  /** Resident memory in MB: now, or at its peak. */
+  memory(field: 'VmRSS' | 'VmHWM'): number {
+    const status = readFileSync(`/proc/${this.child.pid}/status`, 'utf8');
+    return parseInt(status.slice(status.indexOf(field) + field.length + 1)) / 1024;
+  }
+
+  async stop(): Promise<void> {
+    if (this.child.kill('SIGKILL')) await once(this.child, 'exit');
+  }
+}
+
+async function isOpen(port: number): Promise<boolean> {
+  const socket = connect(port, '127.0.0.1');
+  return once(socket, 'connect')
+    .then(
+      () => true,
+      () => false,
+    )
+    .finally(() => socket.destroy());
+}
