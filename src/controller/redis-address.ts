@@ -2,10 +2,9 @@ import { parseRedisUrl } from '../store/redis-url';
 
 /** The address with this password, keeping the user that it names. */
 export function withPassword(url: string, password: string): string {
-  const { username = '' } = parseRedisUrl(url);
   // A Secret made from a file often ends in a line break.
-  const login = [username, password.replace(/[\r\n]+$/, '')].map(encodeURIComponent).join(':');
-  return url.replace(/\/\/(.*@)?/, `//${login}@`);
+  const encoded = encodeURIComponent(password.replace(/[\r\n]+$/, ''));
+  return url.replace(/\/\/(?:([^:@]*).*@)?/, `//$1:${encoded}@`);
 }
 
 export function portsOf(url: string): number[] {
