@@ -12,6 +12,8 @@ const APIS: readonly (readonly [RegExp, string, ApiName, Dialect])[] = [
   [/:(stream)?generateContent$/i, 'generateContent', 'gemini', 'gemini'],
   [/:(embedContent|batchEmbedContents)$/i, 'embedContent', 'geminiEmbed', 'gemini'],
   [/:predict$(?<=embedding[^/]{0,64})/i, 'embedContent', 'geminiEmbed', 'gemini'],
+  [/\/imagen[^/]{0,64}:predict$/i, 'images', 'images', 'gemini'],
+  [/\/interactions$/i, 'other', 'interactions', 'gemini'],
   [/\/claude[^/]{0,64}:(stream)?rawPredict$/i, 'messages', 'anthropic', 'anthropic'],
   [/\/mistralai\/models\/[^/]+:(stream)?rawPredict$/i, 'chat/completions', 'chat', 'gemini'],
   [/\/converse(-stream)?$/i, 'converse', 'converse', 'bedrock'],

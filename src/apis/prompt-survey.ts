@@ -25,6 +25,7 @@ const ROLES = new Map([
 /** Top-level fields that hold the id of something stored, bare or as their `id`. */
 const STORED = new Set([
   'previous_response_id',
+  'previous_interaction_id',
   'conversation',
   'cachedContent',
   'cached_content',

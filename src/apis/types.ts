@@ -15,6 +15,7 @@ export type ApiName =
   | 'anthropic'
   | 'gemini'
   | 'geminiEmbed'
+  | 'interactions'
   | 'converse'
   | 'invoke';
 

@@ -13,6 +13,7 @@ test.each([
     'prod',
     '/chat/completions',
   ],
+  ['/v1beta/interactions', 'other', undefined, '/interactions'],
   ['/v1/completions', 'completions', undefined, '/completions'],
   ['/v1/responses/compact', 'responses', undefined, '/responses/compact'],
   ['/embeddings', 'embeddings', undefined, '/embeddings'],

@@ -204,6 +204,25 @@ const CASES: [string, string, Buffer, object, object?][] = [
     { final: false, failed: true },
   ],
   [
+    'Gemini Interactions',
+    '/v1beta/interactions',
+    sse([
+      { interaction: { id: 'v1_a', model: 'm' } },
+      { delta: { text: 'a' } },
+      {
+        interaction: {
+          usage: {
+            total_input_tokens: 10,
+            total_cached_tokens: 4,
+            total_output_tokens: 2,
+            total_thought_tokens: 30,
+          },
+        },
+      },
+    ]),
+    finalWith(tokens(6, 32, 4), { model: 'm', storedId: 'v1_a' }),
+  ],
+  [
     'Vertex embeddings',
     '/v1/models/text-embedding-005:predict',
     json({

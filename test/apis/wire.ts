@@ -13,6 +13,7 @@ export const PATHS = {
   converseStream: '/model/us.amazon.nova-pro-v1%3A0/converse-stream',
   invoke: '/model/us.amazon.nova-pro-v1%3A0/invoke',
   invokeStream: '/model/us.amazon.nova-pro-v1%3A0/invoke-with-response-stream',
+  imagen: '/v1beta/models/imagen-4.0-generate-001:predict',
   images: '/v1/images/generations',
 };
 

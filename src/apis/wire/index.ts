@@ -3,6 +3,7 @@ import { anthropic } from './anthropic';
 import { converse } from './bedrock-converse';
 import { invoke } from './bedrock-invoke';
 import { gemini, geminiEmbed } from './gemini';
+import { interactions } from './gemini-interactions';
 import { chat } from './openai-chat';
 import { embeddings } from './openai-embeddings';
 import { images, speech, transcription } from './openai-media';
@@ -19,6 +20,7 @@ const WIRE_APIS: Readonly<Record<ApiName, WireApi>> = {
   anthropic,
   gemini,
   geminiEmbed,
+  interactions,
   converse,
   invoke,
 };

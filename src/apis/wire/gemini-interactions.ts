@@ -1,0 +1,29 @@
+import { count, list } from '../json/values';
+import { ERROR, GENERATED, MODEL, onFields, splitInput, STORED_ID, withMedia } from './tally';
+import type { WireApi } from './wire-api';
+
+const tokensOf = (details: unknown, modality: string): number =>
+  count(list(details).find((detail) => detail.modality === modality)?.tokens);
+
+const usage = onFields((tally, reported) => {
+  const input = count(reported.total_input_tokens) + count(reported.total_tool_use_tokens);
+  const output = count(reported.total_output_tokens) + count(reported.total_thought_tokens);
+  const cachedAudio = tokensOf(reported.cached_tokens_by_modality, 'audio');
+  tally.report(
+    withMedia(splitInput(input, count(reported.total_cached_tokens), 0, output), {
+      audioInput: count(tokensOf(reported.input_tokens_by_modality, 'audio') - cachedAudio),
+      cachedAudio,
+      audioOutput: tokensOf(reported.output_tokens_by_modality, 'audio'),
+      imageOutput: tokensOf(reported.output_tokens_by_modality, 'image'),
+    }),
+  );
+  tally.finished = true;
+});
+
+const interaction = { id: STORED_ID, model: MODEL, usage };
+
+export const interactions: WireApi = {
+  maxOutput: ['generation_config.max_output_tokens'],
+  choices: [],
+  reply: { ...interaction, interaction, delta: { text: GENERATED }, error: ERROR },
+};
