@@ -3,8 +3,9 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:https';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { gzipSync } from 'node:zlib';
 import { buildSync } from 'esbuild';
-import type { FeedMessage } from '../../src/policy/feed';
+import { FEED_HEARTBEAT_MS, type FeedMessage } from '../../src/policy/feed';
 import { createAuthority, issueCertificate } from '../../src/upstream/certificates';
 import { startRedis } from '../../test/support/redis-server';
 import { NODE } from './install';
@@ -33,8 +34,9 @@ export async function setStage() {
 
   const feed: { message?: FeedMessage } = {};
   const server = createServer(identity, (_, response) => {
-    response.write(`${JSON.stringify(feed.message)}\n`);
-    const heartbeat = setInterval(() => response.write('\n'), 5000);
+    response.writeHead(200, { 'content-encoding': 'gzip' });
+    response.write(gzipSync(`${JSON.stringify(feed.message)}\n`));
+    const heartbeat = setInterval(() => response.write(gzipSync('\n')), FEED_HEARTBEAT_MS);
     response.on('close', () => clearInterval(heartbeat));
   });
   await once(server.listen(FEED_PORT, '127.0.0.1'), 'listening');
