@@ -1,0 +1,63 @@
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import pino from 'pino';
+import type { PortOptions } from '../proxy/command';
+import { listen } from '../proxy/listen';
+import { startProxy } from '../proxy/start';
+import { demoPolicy, STANDBY_KEY } from './policy';
+import { ProviderServer } from './provider-server';
+import { heading, introduction, refusal, row } from './screen';
+import { CAST, story } from './story';
+import { Workload } from './workload';
+
+const WHO = { cluster: 'demo', namespace: 'shop', workload: 'demo', pod: 'demo', tier: 'basic' };
+
+/** A server that listens on every address is reached on loopback. */
+const reachable = (url: string): string => url.replace(/\/\/(0\.0\.0\.0|\[::\]):/, '//127.0.0.1:');
+
+async function play(provider: ProviderServer, workloads: readonly Workload[]): Promise<void> {
+  const explained = new Set<string>();
+  for (const act of story()) {
+    console.log(heading(act));
+    provider.failing = act.failing;
+    for (let second = 0; second < act.seconds; second++) {
+      workloads.forEach((workload, i) => workload.send(act.calls[CAST[i]!.user] ?? 0));
+      await sleep(1000);
+      const outcomes = workloads.map((workload) => workload.takeOutcomes());
+      console.log(row(outcomes));
+      outcomes.forEach(({ refusals }, i) => {
+        for (const [reason, message] of refusals) {
+          if (!explained.has(reason)) console.log(refusal(CAST[i]!.user, message));
+          explained.add(reason);
+        }
+      });
+    }
+  }
+}
+
+/** Runs until it is interrupted. Its only files are in a temporary folder, which goes with it. */
+export async function runDemo(ports: PortOptions): Promise<void> {
+  const folder = mkdtempSync(join(tmpdir(), 'tokenweir-demo-'));
+  process.on('exit', () => rmSync(folder, { recursive: true, force: true }));
+  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => process.exit(0));
+  // Its reader has gone, as `head` does.
+  process.stdout.on('error', () => process.exit(0));
+
+  const provider = new ProviderServer();
+  const policyFile = join(folder, 'policy.yaml');
+  writeFileSync(policyFile, demoPolicy(await listen(provider.server, '127.0.0.1', 0, '')));
+  writeFileSync(join(folder, STANDBY_KEY), 'not-a-real-key');
+
+  const proxy = await startProxy(
+    { ...ports, ...WHO, config: [policyFile], keysDir: folder, interceptPort: 0 },
+    pino({ level: 'error', base: null }, process.stderr),
+  );
+  const url = reachable(proxy.url);
+  console.log(introduction(url, reachable(proxy.adminUrl), policyFile));
+  await play(
+    provider,
+    CAST.map((habits) => new Workload(habits, url)),
+  );
+}
