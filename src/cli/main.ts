@@ -2,6 +2,7 @@ import { Command, CommanderError } from 'commander';
 import { version } from '../../package.json';
 import { checkCommand } from './check';
 import { controllerCommand } from './controller';
+import { demoCommand } from './demo/command';
 import { explainCommand } from './explain';
 import { proxyCommand } from './proxy/command';
 import { reportCommand } from './report/command';
@@ -13,6 +14,7 @@ const commands: Command[] = [
   checkCommand(),
   explainCommand(),
   reportCommand(),
+  demoCommand(),
 ];
 
 const program = new Command('tokenweir')
