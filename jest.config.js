@@ -14,8 +14,8 @@ const common = {
   testEnvironment: 'node',
   modulePathIgnorePatterns: ['<rootDir>/.cache'],
   transform: {
+    '\\.(lua|html|css|client\\.js)$': '<rootDir>/test/support/text-transform.js',
     '\\.m?[jt]s$': ['@swc/jest', { jsc: { parser: { syntax: 'typescript' }, target: 'es2023' } }],
-    '\\.(lua|html)$': '<rootDir>/test/support/text-transform.js',
   },
   transformIgnorePatterns: [`/node_modules/(?!(${esModules.join('|')})/)`],
 };
@@ -33,10 +33,11 @@ module.exports = {
       ...common,
       displayName: 'main',
       testMatch: ['<rootDir>/test/**/*.test.ts'],
-      testPathIgnorePatterns: ['<rootDir>/test/(e2e|recordings|package)/'],
+      testPathIgnorePatterns: ['<rootDir>/test/(e2e|monitoring|recordings|package)/'],
     },
     suite('recordings'),
     suite('package'),
+    suite('monitoring'),
     suite('e2e'),
   ],
 };

@@ -12,7 +12,7 @@ export function bundle(entry, outfile, options = {}) {
     packages: 'external',
     // Turns `import()` into a lazy `require()`, so a command loads only the packages it uses.
     supported: { 'dynamic-import': false },
-    loader: { '.lua': 'text', '.html': 'text' },
+    loader: { '.lua': 'text', '.html': 'text', '.css': 'text', '.client.js': 'text' },
     logLevel: 'warning',
     ...options,
   });
