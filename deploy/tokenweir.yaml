@@ -490,4 +490,4 @@ webhooks:
     rules:
       - { apiGroups: [''], apiVersions: [v1], resources: [configmaps], operations: [CREATE, UPDATE], scope: Namespaced }
     objectSelector:
-      matchLabels: { tokenweir.dev/config: 'true' }
+      matchExpressions: [{ key: tokenweir.dev/config, operator: Exists }]

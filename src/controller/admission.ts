@@ -63,7 +63,10 @@ export async function admitConfigMap(
   { namespace, object, oldObject }: AdmissionRequest<V1ConfigMap>,
   policies: PolicySet,
 ): Promise<AdmissionResponse> {
-  if (!holdsPolicy(object)) return { allowed: true };
+  const label = object.metadata?.labels?.[CONFIG_LABEL] ?? 'false';
+  if (label === 'false') return { allowed: true };
+  if (label !== 'true')
+    return refuse(`The label ${CONFIG_LABEL} must be "true" or "false", not "${label}".`);
   const edit = sourceOf({ ...object, metadata: { ...object.metadata, namespace } });
   // A bad ConfigMap that got in while the controller was down must not be stuck on its finalizers.
   if (holdsPolicy(oldObject) && sourceOf(oldObject).digest === edit.digest)

@@ -272,6 +272,7 @@ describe('the sidecar', () => {
 const lowPorts = { sysctls: [{ name: 'net.ipv4.ip_unprivileged_port_start', value: '1024' }] };
 test.each([
   [/host's network.*inject: "false"/, podWith({}, {}, { hostNetwork: true })],
+  [/dnsPolicy.*ClusterFirst/, podWith({}, {}, { dnsPolicy: 'Default' })],
   [/Linux only/, podWith({}, {}, { os: { name: 'windows' } })],
   [/"app" listens on port 443.*base-url/, podWith({}, { ports: [{ containerPort: 443 }] })],
   [

@@ -109,6 +109,12 @@ describe('the validating webhook', () => {
     });
   });
 
+  test('refuses a label that would leave the policy unread', async () => {
+    const object = configMap('shop', 's', limit('a'));
+    object.metadata.labels['tokenweir.dev/config'] = 'True';
+    expect((await admit(setOf(), object)).status.message).toContain('must be "true" or "false"');
+  });
+
   test('waits for a ConfigMap that was applied a moment before', async () => {
     const set = setOf();
     const answer = admit(set, configMap('shop', 's', ON_VLLM));

@@ -97,6 +97,15 @@ test.each([
   expect(await run('node', ['dist/tokenweir.js', 'check', file])).toContain('$500');
 });
 
+test('the API server takes deploy/tokenweir.yaml', async () => {
+  const manifests = readFileSync('deploy/tokenweir.yaml', 'utf8').replaceAll(
+    'namespace: tokenweir',
+    'namespace: default',
+  );
+  const answer = await run('kubectl', ['apply', '--dry-run=server', '-f', '-'], manifests);
+  expect(answer).toContain('statefulset.apps/tokenweir-redis created');
+});
+
 test('deploy/tokenweir.yaml is what the chart renders', async () => {
   expect(readFileSync('deploy/tokenweir.yaml', 'utf8')).toBe(await run('deploy/render.sh', []));
 });

@@ -1,6 +1,9 @@
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connect } from 'node:tls';
+import { systemClock } from '../../src/limiter/clock';
+import { Limiter } from '../../src/limiter/limiter';
+import { openRedisStore } from '../../src/store/redis-store';
 import {
   apply,
   createNamespace,
@@ -15,12 +18,11 @@ import {
   rolledOut,
   run,
 } from './support/cluster';
-import { CONTROLLER_HOST, credential, limitNames } from './support/feed';
-import { app, deployment, envList, INJECT, pod, policy } from './support/manifests';
+import { CONTROLLER_HOST, credential, readFeed, tokenFor } from './support/feed';
+import { app, deployment, envList, INJECT, pod, policy, restricted } from './support/manifests';
 import {
   callFrom,
   installChart,
-  metricsOf,
   records,
   RECORDS_URL,
   REPLY,
@@ -29,7 +31,6 @@ import {
   setUpWorld,
   sidecarOf,
   sidecarStatus,
-  sumOf,
 } from './support/world';
 
 jest.setTimeout(400_000);
@@ -40,8 +41,10 @@ const slowModel = `slow-${model}`;
 /** Three pods ask for 30 calls a second. */
 const RATE = 8;
 const BURST = 16;
+/** Far over a call's own time, for a busy machine, and far under the time that Redis is away. */
+const SLOWEST_CALL_MS = 6000;
 /** The fake reports 15 tokens a call. */
-const DOLLARS_A_CALL = 0.015;
+const NANODOLLARS_A_CALL = 15_000_000;
 
 const limits = (...more: object[]) =>
   policy('tokenweir', 'limits', {
@@ -69,23 +72,35 @@ async function expectSteadyThrough(trouble: () => Promise<unknown>, { most } = {
     [],
   );
   expect(seen.some(({ error }) => error === 'RateLimitError')).toBe(true);
+  expect(Math.max(...seen.map(({ ms }) => ms))).toBeLessThan(SLOWEST_CALL_MS);
   const allowed = (RATE * (to - from)) / 1000;
   expect(served.filter(during).length).toBeLessThanOrEqual(allowed * most + BURST);
   expect(served.filter(during).length).toBeGreaterThanOrEqual(allowed * 0.8);
 }
 
-/** A new sidecar knows of the budget only what Redis tells it. */
-async function expectSpendAsServed(name: string) {
-  await apply(pod(NAMESPACE, name, INJECT));
-  const reader = await readyPod(NAMESPACE, name);
-  expect(await callFrom(reader, `read-${model}`)).toEqual({ text: REPLY });
+/** Both the budget and the daily totals, as Redis has them. */
+async function expectSpendAsServed() {
+  const { policy: inForce, redisUrl } = await readFeed(await tokenFor(NAMESPACE));
+  const store = await openRedisStore(redisUrl);
+  const reader = new Limiter({
+    store,
+    clock: systemClock,
+    pod: 'reader',
+    queue: inForce.queue,
+    pods: 1,
+  });
+  const calls = (await records()).served.filter((call) => call.model?.endsWith(model)).length;
+  expect(calls).toBeGreaterThan(BURST);
   await eventually(async () => {
-    const calls = (await records()).served.filter((call) => call.model?.endsWith(model)).length;
-    const spent = sumOf(await metricsOf(reader), 'rate_limit_budget_used', {
-      limit: `${model}-spend`,
-    });
-    expect(spent).toBeCloseTo(calls * DOLLARS_A_CALL, 6);
-  }, 15_000);
+    const budget = (await reader.list(inForce.limits)).find(
+      ({ limit }) => limit === `${model}-spend`,
+    );
+    const totals = await reader.totals(new Date().toISOString().slice(0, 7));
+    const requests = totals
+      .filter((total) => total.model.endsWith(model))
+      .reduce((sum, total) => sum + total.requests, 0);
+    expect([budget.used / NANODOLLARS_A_CALL, requests]).toEqual([calls, calls]);
+  }, 15_000).finally(() => reader.close());
 }
 
 beforeAll(async () => {
@@ -224,7 +239,7 @@ describe('with the controller dead', () => {
 });
 
 test('after all that, spend equals what the provider served', async () => {
-  await expectSpendAsServed('reader');
+  await expectSpendAsServed();
 });
 
 test('a deleted Secret and a wiped caBundle are put back', async () => {
@@ -249,8 +264,42 @@ test('with failurePolicy Ignore, a pod that was missed is flagged', async () => 
   });
 });
 
+test('running sidecars move to an outside Redis whose password is in a Secret', async () => {
+  const password = 'p@ss/w:rd$(X)%';
+  const redis = {
+    name: 'redis',
+    image: 'redis:8',
+    command: ['redis-server', '--save', '', '--requirepass', password],
+    securityContext: { ...restricted, runAsUser: 999 },
+  };
+  await kubectl('-n tokenweir delete secret own-redis --ignore-not-found');
+  await kubectl(
+    '-n tokenweir create secret generic own-redis',
+    `--from-literal=password=${password}\n`,
+  );
+  await apply(
+    pod(NAMESPACE, 'redis', {}, { containers: [redis] }),
+    pod(NAMESPACE, 'mover', INJECT),
+  );
+  const { podIP } = (await readyPod(NAMESPACE, 'redis')).status;
+  const mover = await readyPod(NAMESPACE, 'mover');
+
+  await installChart(
+    'redis.enabled=false',
+    `redis.url=redis://${podIP}`,
+    'redis.existingSecret=own-redis',
+  );
+  await eventually(async () => {
+    expect(await callFrom(mover, 'moved')).toEqual({ text: REPLY });
+    expect(await kubectl(`-n ${NAMESPACE} exec redis -- redis-cli --scan -a`, password)).toContain(
+      'tokenweir:',
+    );
+  });
+});
+
 test('after helm uninstall nothing blocks any pod, and a new install finds the spend', async () => {
   await helm('uninstall tokenweir -n tokenweir --wait');
+  await eventually(async () => expect((await get('-n tokenweir pods')).items).toEqual([]));
   expect(
     (await get('mutatingwebhookconfigurations,validatingwebhookconfigurations')).items,
   ).toEqual([]);
@@ -258,6 +307,5 @@ test('after helm uninstall nothing blocks any pod, and a new install finds the s
   expect((await get('-n tokenweir pvc data-tokenweir-redis-0')).status.phase).toBe('Bound');
 
   await installChart();
-  expect(await limitNames(NAMESPACE)).toContain(`${model}-spend`);
-  await expectSpendAsServed('later-reader');
+  await expectSpendAsServed();
 });

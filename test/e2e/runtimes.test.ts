@@ -9,11 +9,13 @@ import {
 import { app, envList, INJECT, pod, policy, restricted } from './support/manifests';
 import {
   BEDROCK_HOST,
+  BUILT_IN_HOSTS,
   callFrom,
   CORPORATE_PROXY,
   envOf,
   GEMINI_HOST,
   metricsOf,
+  MODEL_SERVER,
   OTHER_HOST,
   outsideCa,
   records,
@@ -71,12 +73,22 @@ beforeAll(async () => {
     policy('tokenweir', 'limits', {
       providers: {
         bedrock: { url: `https://${BEDROCK_HOST}` },
+        vllm: { url: MODEL_SERVER },
         openai: { keys: [{ name: 'POOL_KEY' }] },
       },
       limits: [
         { name: run, match: { model: `${run}-*` }, per: 'model', requests: '1/day' },
-        { name: `${run}-grpc`, match: { provider: 'gemini' }, requests: '1/day' },
-        { name: `${run}-user`, match: { user: 'batch', tier: 'free' }, requests: '1/day' },
+        {
+          name: `${run}-grpc`,
+          match: { provider: 'gemini' },
+          except: { model: `${run}-*` },
+          requests: '1/day',
+        },
+        {
+          name: `${run}-user`,
+          match: { user: 'batch', tier: 'free', model: 'pooled-*' },
+          requests: '1/day',
+        },
       ],
     }),
     object('ConfigMap', 'corporate', {
@@ -107,7 +119,18 @@ beforeAll(async () => {
         'tokenweir.dev/tier': 'free',
         'tokenweir.dev/max-wait': '0s',
       },
-      { securityContext: { runAsUser: 1000680000 } },
+      {
+        securityContext: { runAsUser: 1000680000 },
+        containers: [
+          app(),
+          app([], {
+            name: 'local',
+            env: envList({ OPENAI_BASE_URL: `${MODEL_SERVER}/v1` }),
+            command: ['sleep', 'infinity'],
+          }),
+        ],
+        terminationGracePeriodSeconds: 2,
+      },
     ),
   ];
   await apply(...wanted);
@@ -133,6 +156,8 @@ test.each(Object.entries(clients))(
 
 test.each([
   ['stream', REPLY, 'RateLimitError'],
+  ['anthropic', REPLY, 'RateLimitError'],
+  ['gemini', REPLY, 'ApiError'],
   ['bedrock', REPLY, 'ThrottlingException'],
   ['websocket', 'Hello back', 'Error'],
 ])("Node's %s call is passed on, and limited", async (kind, text, error) => {
@@ -144,6 +169,12 @@ test.each([
 test("Node's calls to other hosts are untouched", async () => {
   const script = `fetch('https://${OTHER_HOST}/v1/chat/completions', { method: 'POST', body: '{"model":"${run}-stream"}' }).then((it) => console.log(it.status))`;
   expect(await kubectl(`-n ${NAMESPACE} exec mixed -c app -- node -e`, script)).toBe('200\n');
+});
+
+test.each(BUILT_IN_HOSTS)('calls to %s are limited', async (host) => {
+  const call = () =>
+    post('mixed', clients.curl, `https://${host}/v1/chat/completions`, modelFor(host));
+  expect([await call(), await call()]).toEqual(['200', '429']);
 });
 
 test('gRPC is passed on, and counted as requests', async () => {
@@ -179,6 +210,20 @@ test("base-url mode, as any user id, with the pod's user, tier and keys", async 
   expect((await callFrom(pods['base-url'], model)).message).toContain(`${run}-user`);
   expect(await servedFor(model)).toMatchObject([{ key: 'Bearer sk-pool' }]);
   expect(sumOf(await metricsOf(pods['base-url']), 'ai_api_requests_total')).toBe(2);
+});
+
+test.each(['anthropic', 'gemini'])('base-url mode limits the %s SDK', async (kind) => {
+  const call = () => callFrom(pods['base-url'], `${run}-base-${kind}`, kind);
+  expect(await call()).toEqual({ text: REPLY });
+  expect((await call()).message).toContain('429');
+});
+
+test("base-url mode limits calls to a model server that the app's own variable names", async () => {
+  const call = () =>
+    kubectl(`-n ${NAMESPACE} exec base-url -c local -- node app.js once ${run}-vllm`);
+  expect(await call()).toContain(REPLY);
+  await expect(call()).rejects.toThrow('RateLimitError');
+  expect(await servedFor(`${run}-vllm`)).toMatchObject([{ host: new URL(MODEL_SERVER).host }]);
 });
 
 test('other pods reach neither the proxy ports nor the status page', async () => {

@@ -43,6 +43,11 @@ function refuseWhatCannotWork(spec: V1PodSpec, { hosts, wishes }: SidecarPlan): 
   if ((spec.os?.name ?? spec.nodeSelector?.['kubernetes.io/os']) === 'windows') {
     throw new Refusal(`the sidecar runs on Linux only. To run without it, ${OPT_OUT}.`);
   }
+  if (spec.dnsPolicy === 'Default') {
+    throw new Refusal(
+      "with dnsPolicy: Default the sidecar cannot find the controller. Use ClusterFirst, Kubernetes' own default.",
+    );
+  }
   const ourNames = [SIDECAR_NAME, ...sidecarVolumes(wishes).map(({ name }) => name)];
   const clash =
     containersOf(spec).find(({ name }) => name === SIDECAR_NAME) ??

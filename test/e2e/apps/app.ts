@@ -26,6 +26,20 @@ const calls = {
     }
     return text;
   },
+  async anthropic(model) {
+    const { Anthropic } = await import('@anthropic-ai/sdk');
+    const client = new Anthropic({ apiKey: 'sk-app', maxRetries: 0 });
+    const reply: any = await client.messages.create({ model, messages, max_tokens: 20 });
+    return reply.content[0].text;
+  },
+  async gemini(model) {
+    const { GoogleGenAI } = await import('@google/genai');
+    const client = new GoogleGenAI({
+      apiKey: 'sk-app',
+      httpOptions: { retryOptions: { attempts: 1 } },
+    });
+    return (await client.models.generateContent({ model, contents: 'Hello' })).text;
+  },
   async bedrock(modelId) {
     const { BedrockRuntimeClient, ConverseCommand } =
       await import('@aws-sdk/client-bedrock-runtime');

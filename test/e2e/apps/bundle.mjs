@@ -2,5 +2,8 @@
 import { bundle } from '../../../scripts/bundle.mjs';
 
 for (const name of ['app', 'provider']) {
-  await bundle(`test/e2e/apps/${name}.ts`, `${process.argv[2]}/${name}.js`, { packages: 'bundle' });
+  await bundle(`test/e2e/apps/${name}.ts`, `${process.argv[2]}/${name}.js`, {
+    packages: 'bundle',
+    keepNames: true,
+  });
 }

@@ -24,7 +24,7 @@ async function provide(request, response) {
     return request.pipe(response);
   }
   const call: any = await json(request);
-  record(request, call.model ?? request.url.split('/')[2]);
+  record(request, call.model ?? /models?\/([^/:]+)/.exec(request.url)?.[1]);
   if (request.url.endsWith('/converse')) {
     const output = { message: { role: 'assistant', content: [{ text: answer.words.join('') }] } };
     response.setHeader('content-type', 'application/json');
@@ -45,6 +45,9 @@ createSecureServer({ key: process.env.KEY, cert: process.env.CERT, allowHTTP1: t
     );
   })
   .listen(8443);
+
+// A model server in the cluster, without TLS.
+createServer((...call) => provide(...call).catch(console.error)).listen(8000);
 
 // Whatever host it is asked for, the tunnel leads to the providers above.
 createServer()

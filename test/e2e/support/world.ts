@@ -1,4 +1,5 @@
 import { appendFileSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { BUILT_IN_PROVIDERS } from '../../../src/policy/providers';
 import {
   AUTHORITY_LIFETIME_MS,
   createAuthority,
@@ -20,6 +21,8 @@ export const REPLY = 'Hello from the fake';
 export const OTHER_HOST = 'www.example.com';
 export const BEDROCK_HOST = 'bedrock-runtime.us-east-1.amazonaws.com';
 export const GEMINI_HOST = 'generativelanguage.googleapis.com';
+export const BUILT_IN_HOSTS = [...BUILT_IN_PROVIDERS.values()].map(({ url }) => new URL(url).host);
+export const MODEL_SERVER = 'http://provider.outside.svc:8000';
 export const RECORDS_URL = 'http://provider.outside.svc:8080';
 export const CORPORATE_PROXY = 'provider.outside.svc:3128';
 export const CONTROLLER = 'deployment/tokenweir-controller';
@@ -30,7 +33,7 @@ export const outsideCa = () => readFileSync(CA_FILE, 'utf8');
 
 /** Starts the fake providers in the cluster, and gives them the real ones' names in its DNS. */
 async function startOutside() {
-  const hosts = ['api.openai.com', 'api.anthropic.com', GEMINI_HOST, BEDROCK_HOST, OTHER_HOST];
+  const hosts = [...BUILT_IN_HOSTS, BEDROCK_HOST, OTHER_HOST];
   const authority = createAuthority();
   const { key, cert } = issueCertificate(authority, hosts, AUTHORITY_LIFETIME_MS);
   const provider = app(['serve'], {
@@ -40,6 +43,7 @@ async function startOutside() {
   const ports = [
     [443, 8443],
     [3128, 3128],
+    [8000, 8000],
     [8080, 8080],
   ].map(([port, targetPort]) => ({ name: `port-${port}`, port, targetPort }));
   await createNamespace('outside');
