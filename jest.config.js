@@ -1,8 +1,6 @@
 // Jest cannot require ES modules on Node 20, so these packages are compiled like our own code.
 const esModules = [
   '@kubernetes/client-node',
-  '@peculiar',
-  'asn1js',
   'is-network-error',
   'jose',
   'oauth4webapi',

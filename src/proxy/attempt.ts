@@ -1,4 +1,3 @@
-import type { Readable } from 'node:stream';
 import { readFailure } from '../apis/failure';
 import { readQuota } from '../apis/quota';
 import type { Ticket } from '../limiter/types';
@@ -34,7 +33,6 @@ export async function send(order: Order, attempt: Attempt): Promise<Relayed | Se
     reply = await exchange.reply;
     if (reply.status >= 400) {
       const error = await readProviderError(reply, poolKey);
-      exchange.release();
       call.exchange = undefined;
       return judgeError(order, attempt, error);
     }
@@ -43,7 +41,9 @@ export async function send(order: Order, attempt: Attempt): Promise<Relayed | Se
       throw new Error('it answered with a redirect');
     }
     // While the caller has been sent nothing, a reply that stalls after its headers can be replaced.
-    if (attempt.hasAlternative && payload.request) await firstByte(reply.body);
+    if (attempt.hasAlternative && payload.request && !(await reply.body.begun())) {
+      throw new Error('it hung up');
+    }
   } catch (error) {
     exchange.abort();
     pass?.report(call.left ? 'unknown' : 'failure');
@@ -69,15 +69,6 @@ function start(order: Order, { target, poolKey }: Attempt) {
   const exchange = new Exchange(origin, outgoing, provider.timeoutMs);
   order.call.exchange = exchange;
   return { exchange, askedForUsage: outgoing.askedForUsage };
-}
-
-function firstByte(body: Readable): Promise<void> | undefined {
-  if (body.readableLength > 0) return undefined;
-  return new Promise((resolve, reject) => {
-    const onClose = (): void => (body.readableEnded ? resolve() : reject(new Error('it hung up')));
-    if (body.destroyed) onClose();
-    else body.once('readable', resolve).once('close', onClose);
-  });
 }
 
 function noReply({ upstream }: Target, exchange: Exchange, error: Error): Setback {

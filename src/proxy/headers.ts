@@ -14,8 +14,6 @@ const HOP_BY_HOP = new Set([
   'upgrade',
 ]);
 
-export const WEBSOCKET_HEADERS = ['Connection', 'Upgrade', 'Upgrade', 'websocket'];
-
 /** Copies the end-to-end headers that `keep` accepts, as names and values in turn. */
 export function copyHeaders(
   raw: readonly string[],

@@ -3,7 +3,7 @@ import { askForUsage, needsUsageAsked, withModel } from '../apis/request';
 import { entranceOf } from '../policy/providers';
 import type { Outgoing } from '../upstream/exchange';
 import { KEY_HEADERS, KEY_PARAMETER } from './credentials';
-import { copyHeaders, WEBSOCKET_HEADERS } from './headers';
+import { copyHeaders } from './headers';
 import type { Order } from './order';
 import type { Target } from './targets';
 
@@ -45,13 +45,8 @@ export function prepare(order: Order, target: Target, poolKey: string | undefine
 
   const body = edited ?? payload.bytes ?? call.request;
   const headers = headersFor(order, foreign, poolKey !== undefined, edited !== undefined);
-  if (Buffer.isBuffer(body)) {
-    const stated = body.length > 0 || call.request.method !== 'GET';
-    if (stated || call.header('content-length')) headers.push('Content-Length', `${body.length}`);
-  } else {
-    const length = call.header('content-length');
-    headers.push(...(length ? ['Content-Length', length] : ['Transfer-Encoding', 'chunked']));
-  }
+  const length = edited ? `${edited.length}` : call.header('content-length');
+  if (length) headers.push('content-length', length);
   if (poolKey) {
     const name = entrance?.authHeader ?? credential.header ?? provider.authHeader;
     headers.push(name, name === 'authorization' ? `Bearer ${poolKey}` : poolKey);
@@ -63,10 +58,16 @@ export function prepare(order: Order, target: Target, poolKey: string | undefine
     path: path[0] === '/' ? path : `/${path}`,
     headers,
     body,
-    // A signature over `:authority` holds only on HTTP/2.
-    http2: call.isGrpc || (origin.secure && !!credential.signedHeaders?.includes(':authority')),
+    protocol: protocolFor(order, origin.secure),
     askedForUsage,
   };
+}
+
+function protocolFor({ call, credential }: Order, secure: boolean): Outgoing['protocol'] {
+  if (call.isWebSocket) return 'websocket';
+  // A signature over `:authority` holds only on HTTP/2.
+  const signsAuthority = secure && credential.signedHeaders?.includes(':authority');
+  return call.isGrpc || signsAuthority ? 'http2' : 'http1';
 }
 
 function headersFor(order: Order, foreign: boolean, pooled: boolean, edited: boolean): string[] {
@@ -83,8 +84,7 @@ function headersFor(order: Order, foreign: boolean, pooled: boolean, edited: boo
     if (!pooled) return true;
     return !ACCOUNT_HEADERS.has(name) && name !== destination.upstream.provider.authHeader;
   });
-  if (wantsIdentity) headers.push('Accept-Encoding', 'identity');
-  if (call.isWebSocket) headers.push(...WEBSOCKET_HEADERS);
+  if (wantsIdentity) headers.push('accept-encoding', 'identity');
   if (call.isGrpc) headers.push('te', 'trailers');
   return headers;
 }

@@ -12,10 +12,10 @@ function withinLimit(size: number): void {
 
 /** Reads an error reply whole. Providers quote a rejected key, and the caller must not see the pool's. */
 export async function readProviderError(
-  { status, headers, rawHeaders, body: stream }: Reply,
+  { status, headers, rawHeaders, body: arriving }: Reply,
   poolKey: string | undefined,
 ): Promise<ProviderError> {
-  const bytes = await collect(stream, undefined, withinLimit);
+  const bytes = await collect(arriving.toStream(), undefined, withinLimit);
   const encoding = encodingOf(headers['content-encoding']);
   const decoder = encoding && bytes.length > 0 ? createDecoder(encoding) : undefined;
   const body = decoder

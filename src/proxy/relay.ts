@@ -1,10 +1,11 @@
 import type { ServerResponse } from 'node:http';
-import { pipeline, type Readable } from 'node:stream';
+import { pipeline } from 'node:stream';
 import { createMeter, mayCarryUsage } from '../apis/meter';
 import type { Meter, Reading } from '../apis/types';
 import { UsageEventFilter } from '../apis/usage-event-filter';
 import { createDecoder, encodingOf } from '../upstream/encodings';
 import type { Exchange, Reply } from '../upstream/exchange';
+import { ReplyBody } from '../upstream/reply-body';
 import { NOTHING_READ } from './bill';
 import { DecodingMeter } from './decoding-meter';
 import type { Order } from './order';
@@ -34,33 +35,40 @@ export async function relay(
   const isEventStream = askedForUsage && !String(reply.headers['content-type']).includes('json');
   const filter = isEventStream && (decoder || !encoding) ? new UsageEventFilter() : undefined;
   // An event can be taken out only of decoded bytes, so the caller then gets those.
-  const source = filter && decoder ? pipeline(reply.body, decoder, () => {}) : reply.body;
+  const source =
+    filter && decoder
+      ? ReplyBody.of(pipeline(reply.body.toStream(), decoder, () => {}))
+      : reply.body;
   const meter = decoder && !filter ? new DecodingMeter(plainMeter!, decoder) : plainMeter;
 
   call.writeHead(reply.status, replyHeaders(reply, ownHeaders, filter !== undefined));
   let bytesToCome = filter ? NaN : Number(reply.headers['content-length']);
-  if (source.readableLength === 0) response.flushHeaders();
+  if (source.isEmpty) response.flushHeaders();
 
   // The last chunk of a reply of known length goes with its end, once the call is charged.
   let last: Buffer | undefined;
-  const ended = await eachChunk(source, (chunk) => {
-    exchange.heard();
+  let full = false;
+  const onDrain = (): void => {
+    full = false;
+    source.resume();
+  };
+  const ended = await source.read((chunk) => {
     call.record.firstByteMs ??= call.elapsedMs;
     meter?.write(chunk);
     const bytes = filter ? filter.write(chunk) : chunk;
     if ((bytesToCome -= chunk.length) === 0) last = bytes;
-    else if (bytes.length > 0 && !response.write(bytes)) {
-      source.pause();
-      response.once('drain', () => source.resume());
+    else if (bytes.length > 0 && !response.write(bytes) && !full) {
+      full = true;
+      response.once('drain', onDrain);
     }
+    return !full;
   });
-  const whole = ended && !exchange.wasReset;
+  const whole = ended || bytesToCome === 0;
   const abandoned = !whole && call.left;
-  exchange.release();
-  if (whole) call.exchange = undefined;
-  else exchange.abort();
+  exchange.abort();
 
-  const reading = (await meter?.end()) ?? NOTHING_READ;
+  const reading =
+    meter instanceof DecodingMeter ? await meter.end() : (meter?.end() ?? NOTHING_READ);
   last ??= filter?.end();
   if (whole) {
     if (call.isGrpc) response.addTrailers(grpcTrailers(exchange, reply));
@@ -77,15 +85,6 @@ function meterFor({ operation }: Order, { status, headers }: Reply): Meter | und
   if (status >= 300 || operation.handling === 'free') return undefined;
   const hasUsage = operation.handling === 'metered' || mayCarryUsage(operation, headers);
   return hasUsage ? createMeter(operation, headers) : undefined;
-}
-
-/** Resolves to whether the stream ended, as opposed to being cut. */
-function eachChunk(stream: Readable, onChunk: (chunk: Buffer) => void): Promise<boolean> {
-  return new Promise((resolve) => {
-    if (stream.destroyed || stream.readableEnded) return resolve(stream.readableEnded);
-    stream.on('end', () => resolve(true)).on('close', () => resolve(false));
-    stream.on('data', onChunk);
-  });
 }
 
 /** gRPC sends a call's status after the body, or in the headers if there is no body. */

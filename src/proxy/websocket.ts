@@ -1,14 +1,15 @@
 import type { ServerResponse } from 'node:http';
 import { pipeline, type Writable } from 'node:stream';
+import ws from 'ws';
 import { createEventMeter } from '../apis/meter';
 import { addUsage, type Usage } from '../policy/usage';
 import type { Reply } from '../upstream/exchange';
 import { NOTHING_READ } from './bill';
-import { WEBSOCKET_HEADERS } from './headers';
 import type { Order } from './order';
 import type { Relayed } from './relay';
 import { replyHeaders } from './respond';
 
+const WEBSOCKET_HEADERS = ['Connection', 'Upgrade', 'Upgrade', 'websocket'];
 const MAX_MESSAGE_BYTES = 16 * 2 ** 20;
 
 /** The frame reader that `ws` exports, and its types leave out. */
@@ -19,12 +20,9 @@ interface FrameReaders {
 /** Joins a caller's WebSocket to the provider's until either closes, and adds up its usage events. */
 export async function tunnel(order: Order, reply: Reply, ownHeaders: string[]): Promise<Relayed> {
   const { call, operation } = order;
-  const { Receiver } = (await import('ws')).default as unknown as FrameReaders;
-  const provider = reply.socket!;
+  const provider = reply.socket!.on('error', () => {});
   const response = call.response as ServerResponse;
   const caller = call.request.socket;
-  // A session may rest for as long as its two ends like.
-  call.exchange?.release();
   call.writeHead(101, [...replyHeaders(reply, ownHeaders, false), ...WEBSOCKET_HEADERS]);
   response.flushHeaders();
 
@@ -32,6 +30,7 @@ export async function tunnel(order: Order, reply: Reply, ownHeaders: string[]): 
   let final = true;
   if (operation.handling !== 'free') {
     const meter = createEventMeter();
+    const { Receiver } = ws as unknown as FrameReaders;
     const frames = new Receiver({ maxPayload: MAX_MESSAGE_BYTES, skipUTF8Validation: true });
     frames.on('message', (message: Buffer) => {
       const more = meter.message(message);

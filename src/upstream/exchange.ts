@@ -1,17 +1,18 @@
-import { request as http1Request, type IncomingMessage } from 'node:http';
-import type { ClientHttp2Session, Http2Stream, OutgoingHttpHeaders } from 'node:http2';
-import type { Duplex, Readable, Writable } from 'node:stream';
+import type { ClientHttp2Session, OutgoingHttpHeaders } from 'node:http2';
+import { Transform, type Duplex, type Readable } from 'node:stream';
+import type { Dispatcher } from 'undici';
 import type { HeaderMap } from '../apis/types';
 import type { Origin } from './origin';
+import { ReplyBody } from './reply-body';
 
 export interface Outgoing {
   readonly method: string;
   readonly path: string;
-  /** Names and values in turn, without `Host`. */
+  /** Names and values in turn, without `Host` and those of one connection. */
   readonly headers: string[];
   readonly body: Buffer | Readable;
-  /** Use HTTP/2 if the server offers it. */
-  readonly http2: boolean;
+  /** `http2` is used if the server offers it. */
+  readonly protocol: 'http1' | 'http2' | 'websocket';
 }
 
 export interface Reply {
@@ -19,125 +20,175 @@ export interface Reply {
   readonly headers: HeaderMap;
   /** Names and values in turn. */
   readonly rawHeaders: readonly string[];
-  /** Closes without `end` if the reply is cut. */
-  readonly body: Readable;
+  readonly body: ReplyBody;
   /** The connection, after a 101. */
-  readonly socket?: Duplex;
+  readonly socket: Duplex | undefined;
 }
 
-/** One request to a provider and its reply, ended if the provider stays silent for too long. */
-export class Exchange {
+const ENDED = new Error('the call was ended');
+
+/**
+ * One request to a provider and its reply, ended if the provider stays silent for too long.
+ * The `on…` methods are how undici reports on an HTTP/1.1 request.
+ */
+export class Exchange implements Dispatcher.DispatchHandler {
   /** Rejects if no reply begins. */
   readonly reply: Promise<Reply>;
   /** The request has been written to a connection, so the provider may bill it. */
   sent = false;
   timedOut = false;
-  trailers?: HeaderMap;
+  trailers: HeaderMap | undefined = undefined;
   private resolve!: (reply: Reply) => void;
   private reject!: (error: Error) => void;
-  private request?: Writable;
-  private body?: Readable;
-  private aborted = false;
+  private body: ReplyBody | undefined = undefined;
+  private hangUp: ((error: Error) => void) | undefined = undefined;
+  private over = false;
   private readonly silence: NodeJS.Timeout;
 
-  constructor(
-    private readonly origin: Origin,
-    private outgoing: Outgoing | undefined,
-    timeoutMs: number,
-  ) {
+  constructor(origin: Origin, outgoing: Outgoing, timeoutMs: number) {
     this.reply = new Promise((resolve, reject) => {
       this.resolve = resolve;
       this.reject = reject;
     });
-    this.silence = setTimeout(() => this.onSilence(), timeoutMs);
-    if (!outgoing?.http2) this.send(undefined);
-    else origin.http2().then((session) => this.send(session), this.reject);
+    this.silence = setTimeout(onSilence, timeoutMs, this);
+    if (outgoing.protocol === 'http2') void this.sendOverEither(origin, outgoing);
+    else this.sendOverHttp1(origin, outgoing);
   }
 
-  /** An HTTP/2 stream that is reset still emits `end`. */
-  get wasReset(): boolean {
-    return Boolean((this.body as Partial<Http2Stream> | undefined)?.rstCode);
+  abort(): void {
+    if (this.over) return;
+    this.onError(ENDED);
+    this.hangUp?.(ENDED);
   }
 
   /** Restarts the time allowed for silence. */
   heard(): void {
-    this.silence.refresh();
+    if (!this.over) this.silence.refresh();
   }
 
-  /** Stops watching for silence. */
-  release(): void {
-    clearTimeout(this.silence);
-  }
-
-  abort(): void {
-    this.aborted = true;
-    this.release();
-    const error = new Error('the call was ended');
-    this.reject(error);
-    this.request?.destroy(error);
-  }
-
-  private onSilence(): void {
-    // A reply that we paused for a slow caller is not the provider's silence.
-    if (this.body?.readableFlowing === false && this.body.readableLength > 0) return this.heard();
+  /** A reply that we paused for a slow caller is not the provider's silence. */
+  timeOut(): void {
+    if (this.body?.isPaused) return this.heard();
     this.timedOut = true;
     this.abort();
   }
 
-  private send(session: ClientHttp2Session | undefined): void {
-    const outgoing = this.outgoing!;
-    // A long reply should not keep a large request in memory.
-    this.outgoing = undefined;
-    if (this.aborted) return;
-    try {
-      this.request = session ? this.openHttp2(session, outgoing) : this.openHttp1(outgoing);
-    } catch (error) {
-      return this.reject(error as Error);
-    }
-    this.request.on('error', this.reject);
-    if (Buffer.isBuffer(outgoing.body)) this.request.end(outgoing.body);
-    else outgoing.body.on('data', () => this.heard()).pipe(this.request);
-  }
-
-  private openHttp1({ method, path, headers }: Outgoing): Writable {
-    const { agent, host } = this.origin;
-    const request = http1Request({ agent, method, path, headers: ['Host', host, ...headers] });
-    const onReply = (body: IncomingMessage, socket?: Duplex, head?: Buffer): void => {
-      if (head?.length) socket?.unshift(head);
-      const { statusCode, rawHeaders } = body;
-      this.begin({ status: statusCode!, headers: body.headers, rawHeaders, body, socket });
-    };
-    return request
-      .on('socket', () => (this.sent = true))
-      .on('response', onReply)
-      .on('upgrade', onReply);
-  }
-
-  private openHttp2(session: ClientHttp2Session, { method, path, headers }: Outgoing): Writable {
-    const fields: OutgoingHttpHeaders = Object.create(null);
-    for (let i = 0; i < headers.length; i += 2) {
-      const name = headers[i]!.toLowerCase();
-      if (name === 'transfer-encoding') continue;
-      fields[name] = name in fields ? `${fields[name]},${headers[i + 1]}` : headers[i + 1];
-    }
-    const stream = session.request(
-      { ...fields, ':method': method, ':path': path, ':authority': this.origin.host },
-      { endStream: false },
-    );
+  onConnect(hangUp: (error: Error) => void): void {
+    if (this.over) return hangUp(ENDED);
+    this.hangUp = hangUp;
     this.sent = true;
-    stream.on('trailers', (trailers) => (this.trailers = trailers));
-    stream.on('close', () => this.reject(new Error('the stream was reset')));
-    return stream.on('response', (head) => {
+  }
+
+  onHeaders(status: number, fields: Buffer[], resume: () => void): boolean {
+    if (status >= 200) this.begin(status, fields.map(latin1), new ReplyBody(resume), undefined);
+    return true;
+  }
+
+  /** A session may rest for as long as its two ends like. */
+  onUpgrade(status: number, fields: Buffer[] | string[] | null, socket: Duplex): void {
+    this.begin(status, (fields as Buffer[]).map(latin1), new ReplyBody(() => {}), socket);
+    this.finish(true);
+  }
+
+  onData(chunk: Buffer): boolean {
+    // Events that arrive together restart the time once.
+    if (this.body!.isEmpty) this.heard();
+    return this.body!.push(chunk);
+  }
+
+  onComplete(): void {
+    this.finish(true);
+  }
+
+  onError(error: Error): void {
+    this.reject(error);
+    this.finish(false);
+  }
+
+  private sendOverHttp1(origin: Origin, { method, path, headers, body, protocol }: Outgoing): void {
+    const upgrade = protocol === 'websocket' ? protocol : undefined;
+    origin.pool.dispatch({ method, path, headers, body: this.watched(body), upgrade }, this);
+  }
+
+  private async sendOverEither(origin: Origin, outgoing: Outgoing): Promise<void> {
+    try {
+      const session = await origin.http2();
+      if (this.over) return;
+      if (session) this.sendOverHttp2(session, origin, outgoing);
+      else this.sendOverHttp1(origin, outgoing);
+    } catch (error) {
+      this.onError(error as Error);
+    }
+  }
+
+  private sendOverHttp2(session: ClientHttp2Session, origin: Origin, outgoing: Outgoing): void {
+    const { method, path, headers, body } = outgoing;
+    const fields = {
+      ...byName(headers),
+      ':method': method,
+      ':path': path,
+      ':authority': origin.host,
+    };
+    const stream = session.request(fields as OutgoingHttpHeaders, { endStream: false });
+    this.onConnect((error) => stream.destroy(error));
+    stream.on('response', (head) => {
       const rawHeaders = Object.entries(head).flatMap(([name, values]) =>
         [values].flat().flatMap((value) => [name, String(value)]),
       );
-      this.begin({ status: head[':status']!, headers: head, rawHeaders, body: stream });
+      this.begin(head[':status']!, rawHeaders, new ReplyBody(() => stream.resume()), undefined);
+      stream.on('data', (chunk: Buffer) => this.onData(chunk) || stream.pause());
+      // A stream that is reset ends too.
+      stream.on('end', () => this.finish(!stream.rstCode));
     });
+    stream.on('trailers', (trailers) => (this.trailers = trailers));
+    stream.on('error', (error) => this.onError(error));
+    stream.on('close', () => this.onError(new Error('the stream was reset')));
+    const source = this.watched(body);
+    if (Buffer.isBuffer(source)) stream.end(source);
+    else source.pipe(stream);
   }
 
-  private begin(reply: Reply): void {
-    this.body = reply.body;
-    this.heard();
-    this.resolve(reply);
+  /** An upload's progress is not silence. And if it fails, the caller's own stream must stay open. */
+  private watched(body: Buffer | Readable): Buffer | Readable {
+    if (Buffer.isBuffer(body)) return body;
+    const transform = (
+      chunk: Buffer,
+      _: unknown,
+      done: (error: null, chunk: Buffer) => void,
+    ): void => {
+      this.heard();
+      done(null, chunk);
+    };
+    return body.pipe(new Transform({ transform }));
   }
+
+  private begin(
+    status: number,
+    rawHeaders: string[],
+    body: ReplyBody,
+    socket: Duplex | undefined,
+  ): void {
+    this.body = body;
+    this.heard();
+    this.resolve({ status, headers: byName(rawHeaders), rawHeaders, body, socket });
+  }
+
+  private finish(whole: boolean): void {
+    this.over = true;
+    clearTimeout(this.silence);
+    this.body?.end(whole);
+  }
+}
+
+const onSilence = (exchange: Exchange): void => exchange.timeOut();
+
+const latin1 = (bytes: Buffer): string => bytes.toString('latin1');
+
+function byName(raw: readonly string[]): HeaderMap {
+  const headers: Record<string, string> = {};
+  for (let i = 0; i < raw.length; i += 2) {
+    const name = raw[i]!.toLowerCase();
+    headers[name] = Object.hasOwn(headers, name) ? `${headers[name]},${raw[i + 1]}` : raw[i + 1]!;
+  }
+  return headers;
 }

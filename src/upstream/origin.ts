@@ -1,37 +1,11 @@
-import { Agent } from 'node:http';
 import type { ClientHttp2Session } from 'node:http2';
-import type { Socket } from 'node:net';
-import type { Duplex } from 'node:stream';
 import type { TLSSocket } from 'node:tls';
+import Pool from 'undici/lib/dispatcher/pool';
 import { connect, type Network } from './connect';
 
 // Below the times after which servers drop an idle connection, since a call sent at that moment is
 // lost: a minute for hosted APIs, 5 s for the servers that people run themselves.
 const IDLE_MS = { 'https:': 30_000, 'http:': 4_000 };
-
-/** Keeps the HTTP/1.1 connections to one server. */
-class OriginAgent extends Agent {
-  constructor(
-    private readonly open: () => Promise<Socket>,
-    idleMs: number,
-  ) {
-    super({ keepAlive: true, timeout: idleMs });
-  }
-
-  override getName(): string {
-    return 'origin';
-  }
-
-  override createConnection(
-    _options: unknown,
-    done?: (error: Error | null, socket: Duplex) => void,
-  ): undefined {
-    this.open().then(
-      (socket) => done?.(null, socket),
-      (error: Error) => done?.(error, undefined as never),
-    );
-  }
-}
 
 /** A provider's server, and the connections to it. */
 export class Origin {
@@ -41,7 +15,7 @@ export class Origin {
   /** The path in the provider's `url`, or empty. */
   readonly pathPrefix: string;
   readonly secure: boolean;
-  readonly agent: Agent;
+  private connections?: Pool;
   private readonly url: URL;
   private readonly idleMs: number;
   private session?: Promise<ClientHttp2Session | undefined>;
@@ -56,7 +30,23 @@ export class Origin {
     this.pathPrefix = this.url.pathname.replace(/\/$/, '');
     this.secure = this.url.protocol === 'https:';
     this.idleMs = IDLE_MS[this.secure ? 'https:' : 'http:'];
-    this.agent = new OriginAgent(() => connect(this.url, network, ['http/1.1']), this.idleMs);
+  }
+
+  /** The HTTP/1.1 connections. */
+  get pool(): Pool {
+    return (this.connections ??= new Pool(this.url.origin, {
+      connect: (_, done) =>
+        void connect(this.url, this.network, ['http/1.1']).then(
+          (socket) => done(null, socket),
+          (error: Error) => done(error, null),
+        ),
+      keepAliveTimeout: this.idleMs,
+      keepAliveMaxTimeout: this.idleMs,
+      maxHeaderSize: 64 * 1024,
+      // An exchange watches for silence itself, to the millisecond.
+      headersTimeout: 0,
+      bodyTimeout: 0,
+    }));
   }
 
   /** The shared HTTP/2 session, or nothing if the server does not offer HTTP/2. */

@@ -1,6 +1,9 @@
+import { once } from 'node:events';
 import { watchFile } from 'node:fs';
-import { resolve } from 'node:path';
+import { join, resolve } from 'node:path';
+import { Worker } from 'node:worker_threads';
 import type { FeedMessage } from '../../policy/feed';
+import type { Policy } from '../../policy/types';
 import { policyVersion } from '../../policy/version';
 import type { Log } from '../../telemetry/log';
 import type { Sidecar } from '../sidecar';
@@ -62,7 +65,7 @@ export async function followPolicy(
 }
 
 async function read(files: readonly string[]): Promise<FeedMessage> {
-  const { readPolicyFiles } = await import('../policy-files');
-  const policy = await readPolicyFiles(files);
+  const worker = new Worker(join(__dirname, 'policy-worker.js'), { workerData: files });
+  const [policy] = (await once(worker, 'message')) as [Policy];
   return { policy, version: policyVersion(policy), pods: 1 };
 }
