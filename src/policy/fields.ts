@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { parseDuration } from './amounts';
 import { MOST } from './bounds';
 import { quote } from './fault';
@@ -89,7 +89,10 @@ const NOT_GLOBS: readonly (readonly [RegExp, string])[] = [
   [/^\^|\$$|\\/, 'looks like a regular expression; a glob has only * and ?'],
   [/[[\]{}]/, 'has brackets, but a glob has only * and ?; write a list, or ? for the bracket'],
   [/,/, 'has a comma; write a list like [a, b], or ? for the comma'],
-  [/[“”„]|^‘|[\ufffd\p{C}]/u, 'has a curly quote or a character that cannot be seen'],
+  [
+    /[\u201c\u201d\u201e]|^\u2018|[\ufffd\p{C}]/u,
+    'has a curly quote or a character that cannot be seen',
+  ],
 ];
 
 export function parseGlob(text: string): string {

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { hasAmount, overlay } from './allowance';
 import { MOST } from './bounds';
 import { quote } from './fault';

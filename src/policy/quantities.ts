@@ -37,7 +37,7 @@ export function parseNumber(text: string, shift = 0): number {
 const DOLLARS = /^(?:us\$|\$|usd)\s*|\s*(?:\$|usd|dollars?)$/gi;
 
 export function parseDollars(text: string, shift = 0): number {
-  if (/[€£¥₹]/.test(text)) refuse(`${quote(text)} is not in dollars`);
+  if (/[\u20ac\xa3\xa5\u20b9]/.test(text)) refuse(`${quote(text)} is not in dollars`);
   return parseNumber(text.replace(DOLLARS, ''), shift);
 }
 

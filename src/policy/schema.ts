@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { MOST } from './bounds';
 import { quote } from './fault';
 import { dictionary, distinct, duration, type Field, glob, named, NUMERIC, number } from './fields';

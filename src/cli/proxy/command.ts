@@ -4,6 +4,7 @@ import { Command, InvalidArgumentError, type Option } from 'commander';
 import { parseDuration } from '../../policy/amounts';
 import { flag, portFlag, repeatable, toggle } from '../flags';
 import { sidecarFlags, type SidecarOptions } from '../sidecar';
+import { favourMemory } from './engine';
 
 export interface PortOptions {
   readonly host: string;
@@ -73,6 +74,7 @@ export function proxyCommand(): Command {
     command.addOption(option);
   }
   return command.action(async (options: ProxyOptions) => {
+    favourMemory();
     const { runProxy } = await import('./run');
     await runProxy(options);
   });

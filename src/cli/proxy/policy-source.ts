@@ -1,7 +1,7 @@
-import { once } from 'node:events';
+import { execFile } from 'node:child_process';
 import { watchFile } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { Worker } from 'node:worker_threads';
+import { promisify } from 'node:util';
 import type { FeedMessage } from '../../policy/feed';
 import type { Policy } from '../../policy/types';
 import { policyVersion } from '../../policy/version';
@@ -65,7 +65,14 @@ export async function followPolicy(
 }
 
 async function read(files: readonly string[]): Promise<FeedMessage> {
-  const worker = new Worker(join(__dirname, 'policy-worker.js'), { workerData: files });
-  const [policy] = (await once(worker, 'message')) as [Policy];
+  const reader = [join(__dirname, 'policy-reader.js'), ...files];
+  const { stdout } = await promisify(execFile)(process.execPath, reader, {
+    maxBuffer: Infinity,
+    // None of ours: NODE_OPTIONS may cap the heap or open a debugger's port.
+    env: {},
+  }).catch((error: Error & { stderr?: string }) => {
+    throw new Error(error.stderr?.trim() || error.message);
+  });
+  const policy = JSON.parse(stdout) as Policy;
   return { policy, version: policyVersion(policy), pods: 1 };
 }

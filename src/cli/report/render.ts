@@ -12,7 +12,7 @@ function exactDollars(nanodollars: bigint): string {
 }
 
 function csvText(name: string): string {
-  const text = /^(\s*[=+\-@＝＋－＠]|[\t\r\n])/.test(name) ? `'${name}` : name;
+  const text = /^(\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n])/.test(name) ? `'${name}` : name;
   // Where the decimal mark is a comma, spreadsheets split on semicolons.
   return /[",;\t\r\n]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
 }
