@@ -12,6 +12,7 @@ import { Shares } from './shares';
 const HEARTBEAT_MS = 10_000;
 /** Budgets that each heartbeat reads, so that a share is not cut from a stale figure. */
 const WATCHED_BUDGETS = 20;
+const CLOSING_MS = 1000;
 
 /** What this pod has taken and owes, and the routine that keeps the store told of it. */
 export class Accounts {
@@ -87,15 +88,21 @@ export class Accounts {
     this.ticker ??= this.clock.after(this.tickMs, () => this.tick());
   }
 
-  /** Books all that is owed. Calls that are still in flight are charged their estimates. */
-  close(): Promise<boolean> {
+  /** Books all that is owed, and says whether it could. Calls in flight are charged their estimates. */
+  async close(): Promise<boolean> {
     this.heartbeat?.cancel();
     this.link.stop();
     this.link.member = false;
     for (const lane of this.leased) this.endLease(lane);
     if (!this.link.up) this.shares.end(this.mirrors.all(), this.clock.now());
     this.ticker?.cancel();
-    return new Promise((resolve) => this.link.catchUp(resolve, this.outbox.lastRollCall()));
+    const { link, outbox, clock } = this;
+    const deadline = clock.now() + CLOSING_MS;
+    for (;;) {
+      await new Promise((resolve) => link.catchUp(resolve, outbox.lastRollCall()));
+      if (!link.owesSpend || clock.now() >= deadline) return !link.owesSpend;
+      await new Promise<void>((resolve) => clock.after(100, resolve));
+    }
   }
 
   private endLease(lane: Lane): void {

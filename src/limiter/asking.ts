@@ -47,14 +47,10 @@ export function askFor(
 }
 
 /** Keeps what an admitted call holds, for a store that has not heard of it or may lose it. */
-export function keepHold(
-  { outbox }: Accounts,
-  ask: Ask,
-  steps: readonly Step[],
-  asked: boolean,
-): void {
+export function keepHold({ outbox }: Accounts, ask: Ask, steps: readonly Step[]): void {
+  if (ask.id === 0) return;
   const gates = ask.gates.filter((_, i) => isHeld(steps[i]!) && isCharged(steps[i]!));
-  outbox.hold({ id: ask.id, gates, total: ask.total }, asked);
+  outbox.hold({ id: ask.id, gates, total: ask.total });
 }
 
 /** Takes in the store's verdicts, and the leases that came with them. */

@@ -114,7 +114,7 @@ export class Gatekeeper implements Parts {
     const leasing = steps.every(canLease);
     const ask = askFor(accounts, call, steps, leasing, sentAt);
     if (leasing) for (const { lane } of steps) lane.lease.followers = [];
-    if (ask.id) keepHold(accounts, ask, steps, true);
+    if (ask.id) accounts.outbox.expect(ask.id);
     call.asking = true;
     accounts.link.send({ ask }, sentAt, (reply) => {
       const now = this.remote ? accounts.clock.now() : sentAt;
@@ -130,7 +130,10 @@ export class Gatekeeper implements Parts {
         if (blocker) {
           accounts.outbox.forget(ask.id);
           this.block(call, blocker, now);
-        } else this.pass(call, ask.id, now);
+        } else {
+          keepHold(accounts, ask, steps);
+          this.pass(call, ask.id, now);
+        }
       }
       for (const follower of followers) {
         follower.step.lane.lease.waiting -= follower.step.need;
@@ -144,7 +147,7 @@ export class Gatekeeper implements Parts {
     const blocker = this.hear(steps, this.accounts.shares.decide(steps, now), now);
     if (blocker) return this.block(call, blocker, now);
     const ask = askFor(this.accounts, call, steps, false, now);
-    if (ask.id) keepHold(this.accounts, ask, steps, false);
+    keepHold(this.accounts, ask, steps);
     this.pass(call, ask.id, now);
   }
 
@@ -169,7 +172,8 @@ export class Gatekeeper implements Parts {
 
   private close({ lane }: Step, reason: RefusalReason, short: number, now: number): void {
     const { line, mirror, rate, rule } = lane;
-    const jitterMs = 50 + 100 * this.accounts.clock.random();
+    // Under 15 asks a second, and out of step with other pods. A free slot idles until the next.
+    const jitterMs = (rate === 0 ? 60 : 85) + 25 * this.accounts.clock.random();
     if (reason === 'budget') return line.close(reason, mirror.lifeMs(now), 0, now);
     if (rate === 0) return line.close(reason, 0, jitterMs, now);
     // Pausing until the bucket is more than half full would waste some of the rate.

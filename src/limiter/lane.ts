@@ -8,9 +8,9 @@ import type { RefusalReason } from './types';
 export class Lane {
   readonly lease = new Lease();
   readonly line = new Line();
-  /** What the store last said was left for these calls, and when. */
+  /** What the store last said was left for these calls, at `roomAt`. */
   private room = 0;
-  private roomAt = 0;
+
   /** For each millisecond: the bucket's rate, or this pod's share of it. */
   rate = 0;
 
@@ -18,6 +18,7 @@ export class Lane {
     readonly mirror: Mirror,
     readonly rule: Rule,
     readonly priority: number,
+    private roomAt: number,
   ) {}
 
   hear(room: number, rate: number, now: number): void {

@@ -2,6 +2,7 @@ import type { Ask, Command, Reply, Store } from '../store/types';
 import type { Clock, Timer } from './clock';
 import type { Mirror } from './mirror';
 import type { Outbox } from './outbox';
+import { receiptOf, Receipts } from './receipts';
 
 /** No call waits longer than this for the store, */
 const TIMEOUT_MS = 200;
@@ -46,6 +47,7 @@ export class Link {
   member = false;
   private readonly pod: string;
   private readonly unconfirmed = new Map<number, Sent>();
+  private readonly receipts = new Receipts();
   private readonly openingEnds: number;
   private seq = 0;
   private since?: number;
@@ -96,6 +98,12 @@ export class Link {
     else this.send({ withTotals: true, rollCall }, now, (reply) => done(reply !== undefined));
   }
 
+  /** Whether any spend has yet to reach the store. */
+  get owesSpend(): boolean {
+    const sent = [...this.unconfirmed.values()];
+    return this.outbox.hasSpend || sent.some(({ command, mirrors }) => receiptOf(command, mirrors));
+  }
+
   /** Makes no more attempts to come back. */
   stop(): void {
     this.stopped = true;
@@ -129,10 +137,21 @@ export class Link {
     if (this.unconfirmed.size > 0) this.unconfirmed.delete(command.seq);
     if (command.release) for (const id of command.release) this.outbox.forget(id);
 
-    if (this.since !== undefined && reply.since !== this.since) this.events.wiped();
+    if (this.since !== undefined && reply.since !== this.since) {
+      this.receipts.clear();
+      this.events.wiped();
+    } else if (reply.lost > 0) {
+      const lost = this.receipts.take(command.done - reply.lost, command.done);
+      for (const receipt of lost) this.outbox.repeat(receipt);
+      this.outbox.placeAgain();
+    }
+    if (this.store.remote) this.receipts.keep(command, mirrors);
     this.since = reply.since;
     this.pods = reply.pods;
-    for (let i = 0; i < mirrors.length; i++) mirrors[i]!.see(reply.levels[i]!, reply.now, now);
+    for (let i = 0; i < mirrors.length; i++) {
+      mirrors[i]!.sent -= command.changes[i]!.add;
+      mirrors[i]!.see(reply.levels[i]!, reply.now, now);
+    }
     onReply?.(reply);
     if (this.up && this.outbox.isUrgent) this.send({}, now);
   }

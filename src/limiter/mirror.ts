@@ -16,6 +16,8 @@ export class Mirror {
   storeAt = 0;
   /** When the provider last sent a 429, to any pod. */
   rejectedAt = 0;
+  /** What this pod has added in commands that the store has not confirmed. */
+  sent = 0;
   /** What this pod's calls in flight hold. */
   held = 0;
   /** What this pod took: fading like the store's `flow`, and over the time the bucket fills in. */

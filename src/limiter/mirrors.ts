@@ -27,7 +27,7 @@ export class Mirrors {
     for (const lane of mirror.lanes) {
       if (lane.rule === rule && lane.priority === priority) return lane;
     }
-    const lane = new Lane(mirror, rule, priority);
+    const lane = new Lane(mirror, rule, priority, now);
     mirror.lanes = mirror.lanes
       .filter((other) => !other.isIdle(now))
       .concat(lane)

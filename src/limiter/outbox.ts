@@ -1,6 +1,7 @@
 import type { Change, Command, Hold, Sums, Total } from '../store/types';
 import type { Row } from './daily-totals';
 import type { Mirror } from './mirror';
+import type { Receipt } from './receipts';
 
 /** The most of each kind that one command carries, so that none keeps the store for long. */
 const BATCH = 200;
@@ -46,7 +47,7 @@ export class Outbox {
   private readonly sums = new Map<Row, Sums>();
   private readonly released: number[] = [];
   /** The holds that the store may have. One that has ended stays until its release is confirmed. */
-  private readonly placed = new Map<number, Hold | undefined>();
+  private readonly placed = new Map<number, Hold | 'asked' | 'ended'>();
   private readonly unplaced = new Map<number, Hold>();
   private lastHold = 0;
   /** Set when other pods should not have to wait for the next command. */
@@ -54,6 +55,11 @@ export class Outbox {
 
   get owedBuckets(): number {
     return this.debts.size;
+  }
+
+  get hasSpend(): boolean {
+    const debts = [...this.debts.values()];
+    return this.sums.size > 0 || debts.some(({ mirror }) => mirror.rule.kind === 'budget');
   }
 
   get isEmpty(): boolean {
@@ -79,7 +85,7 @@ export class Outbox {
   }
 
   owed(mirror: Mirror): number {
-    return this.debts.get(mirror.key)?.add ?? 0;
+    return mirror.sent + (this.debts.get(mirror.key)?.add ?? 0);
   }
 
   book(row: Row, sums: Sums): void {
@@ -92,15 +98,20 @@ export class Outbox {
     return ++this.lastHold;
   }
 
-  /** `asked`: it goes to the store as part of an ask. Otherwise the store has yet to be told. */
-  hold(hold: Hold, asked: boolean): void {
-    (asked ? this.placed : this.unplaced).set(hold.id, hold);
+  /** An ask is on its way, and may place this hold. */
+  expect(id: number): void {
+    this.placed.set(id, 'asked');
+  }
+
+  /** An admitted call's hold. If no ask placed it, the store has yet to be told. */
+  hold(hold: Hold): void {
+    (this.placed.has(hold.id) ? this.placed : this.unplaced).set(hold.id, hold);
   }
 
   release(id: number): void {
     this.unplaced.delete(id);
-    if (!this.placed.get(id)) return;
-    this.placed.set(id, undefined);
+    if (!this.placed.has(id)) return;
+    this.placed.set(id, 'ended');
     this.released.push(id);
   }
 
@@ -109,8 +120,16 @@ export class Outbox {
     this.placed.delete(id);
   }
 
+  /** Takes back the spend of a command that the store confirmed, and then lost. */
+  repeat({ spend, totals, release }: Receipt): void {
+    for (const { mirror, add } of spend) this.debt(mirror).add += add;
+    for (const { day, name, sums } of totals) this.book({ day, name }, [...sums]);
+    this.released.push(...release);
+    this.pressing = true;
+  }
+
   placeAgain(): void {
-    for (const [id, hold] of this.placed) if (hold) this.unplaced.set(id, hold);
+    for (const [id, hold] of this.placed) if (typeof hold === 'object') this.unplaced.set(id, hold);
   }
 
   rollCall(): NonNullable<Command['rollCall']> {
@@ -120,7 +139,7 @@ export class Outbox {
   /** Leaves out the calls that are still in flight, which will never be settled. */
   lastRollCall(): NonNullable<Command['rollCall']> {
     const { open, upTo } = this.rollCall();
-    return { open: open.filter((id) => !this.placed.get(id)), upTo };
+    return { open: open.filter((id) => this.placed.get(id) === 'ended'), upTo };
   }
 
   take(now: number, withTotals: boolean): Parcel {
@@ -130,6 +149,7 @@ export class Outbox {
     for (const [key, debt] of this.debts) {
       this.debts.delete(key);
       mirrors.push(debt.mirror);
+      debt.mirror.sent += debt.add;
       if (changes.push(changeOf(debt, now)) === BATCH) break;
     }
     if (!withTotals && !this.isUrgent) return { changes, mirrors };

@@ -51,7 +51,8 @@ export class Pass implements Ticket {
 
   learn(report: QuotaReport): void {
     const { demand } = this.call;
-    if (demand.learnQuota) this.parts.quotas.learn(demand, report, this.parts.accounts.clock.now());
+    const { quotas, accounts } = this.parts;
+    if (demand.learnQuota) quotas.learn(demand, report, this.admittedAt, accounts.clock.now());
   }
 
   settle(settlement: Settlement): void {

@@ -59,7 +59,13 @@ export class Queue {
     const from = call.place?.lane;
     call.stopWaiting?.();
     this.remove(call);
-    if (from) this.drain(from);
+    if (!from) return;
+    this.drain(from);
+    // The next tier was told to wait for this one too. Asking early lets it claim its turn.
+    const next = from.mirror.lanes.find(({ line }) => line.calls.length > 0);
+    if (!next || next.priority >= from.priority) return;
+    next.line.hasten(Infinity);
+    this.drain(next);
   }
 
   /** Takes a call out of its line, though it may yet join another. */

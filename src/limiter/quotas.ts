@@ -4,37 +4,12 @@ import { bucketName } from '../policy/bucket-name';
 import type { CallFacts } from '../policy/types';
 import { DAY_MS, MEMORY_MS } from '../store/constants';
 import type { Accounts } from './accounts';
-import { Rule } from './rule';
+import { Learned } from './learned';
+import type { Rule } from './rule';
 import type { Demand } from './types';
 
 const MAX_QUOTAS = 1000;
-const USUAL_PERIOD_MS = 60_000;
 const USUAL_PAUSE_MS = 1000;
-
-/** One of a provider's limits, as a rate. */
-class Learned {
-  readonly rule: Rule;
-  private seenRate = 0;
-  /** How much was missing in the reply that `seenRate` began with: the more, the more exact. */
-  private weight = 0;
-
-  constructor(name: string, { unit, limit }: QuotaWindow) {
-    this.rule = new Rule({ kind: 'rate', unit, amount: limit, size: limit }, `quota:${name}`);
-  }
-
-  measure({ limit, remaining, resetMs, periodMs }: QuotaWindow): void {
-    const missing = limit - remaining;
-    if (resetMs && missing > 0 && missing >= this.weight) {
-      // `remaining` is rounded down, so this errs low, and the highest figure is the best.
-      const rate = (missing > 1 ? missing - 1 : missing) / resetMs;
-      if (missing >= 2 * this.weight) [this.seenRate, this.weight] = [rate, missing];
-      else this.seenRate = Math.max(this.seenRate, rate);
-    }
-    const stated = limit / (periodMs ?? USUAL_PERIOD_MS);
-    const trusted = this.seenRate === 0 || (periodMs && this.seenRate < 2 * stated);
-    this.rule.rate = trusted ? stated : this.seenRate;
-  }
-}
 
 /** A rate that no traffic can reach. It only ever stops calls when a 429 puts it into debt. */
 const PAUSE: QuotaWindow = { unit: 'requests', limit: 1e6, remaining: 0, periodMs: 10 };
@@ -63,7 +38,7 @@ export class Quotas {
     return quota && quota.expires > now ? quota : undefined;
   }
 
-  learn({ facts, estimate }: Demand, report: QuotaReport, now: number): void {
+  learn({ facts, estimate }: Demand, report: QuotaReport, sentAt: number, now: number): void {
     const quota = this.find(facts, now) ?? this.begin(facts);
     const pauseMs = Math.min(report.retryAfterMs ?? USUAL_PAUSE_MS, DAY_MS);
     quota.expires = Math.max(quota.expires, now + MEMORY_MS + (report.rejected ? pauseMs : 0));
@@ -74,6 +49,8 @@ export class Quotas {
       const rule = this.ruleFor(quota, window.unit, window);
       // A tenth is kept back for calls that are on their way, and for other users of the key.
       let used = limit - remaining + Math.floor(limit / 10);
+      // `remaining` was rounded down when the call arrived. For a small quota, that one matters.
+      used -= Math.min(1, (now - sentAt) * rule.rate);
       if (report.rejected && remaining < rule.measure(estimate)) {
         const waitMs = report.retryAfterMs ?? 0;
         used = Math.max(used, limit - 1 + Math.min(waitMs, DAY_MS) * rule.rate);

@@ -99,10 +99,10 @@ export class Shares {
     }
 
     // It holds at least one call, and passes one that it half covers: shares round to the nearest.
-    const capacity = Math.max(fraction * mirror.sizeFor(rule), Math.min(need, rule.size));
-    share.level = Math.min(share.level, capacity);
+    const burst = Math.max(1, fraction * mirror.sizeFor(rule));
+    share.level = Math.min(share.level, Math.max(burst, Math.min(need, rule.size)));
     const least = rule.least(need);
-    const room = share.level - Math.min(need, capacity) / 2 + least;
+    const room = share.level - Math.min(need, burst) / 2 + least;
     const reason = room + EPSILON < least ? lane.reason() : undefined;
     return { reason, room, rate: fraction * rule.rate };
   }

@@ -95,6 +95,8 @@ export async function listViews(
     found.map(({ mirror }) => mirror),
   );
   return found.flatMap(({ rules, mirror }) => {
+    // The list can still name a bucket that has expired.
+    if (mirror.name !== '' && !mirror.level?.flow && !mirror.level?.used) return [];
     // The store knows which size the bucket's last caller had, and so which override applies.
     mirror.rule = rules.find(({ size }) => size === mirror.level?.size) ?? mirror.rule;
     return storedView(mirror);

@@ -61,16 +61,17 @@ export class MemoryStore implements Store {
   exchange(command: Command): Reply {
     const now = this.clock.now();
     const session = this.sessionOf(command.pod, now);
+    const lost = session.ahead.size === 0 ? Math.max(0, command.done - session.done) : 0;
     const fresh = isNew(session, command);
     if (fresh && (Math.abs(now - session.beatAt) >= 1000 || session.member !== command.member)) {
       this.beat(session, command.member, now);
     }
-    const verdicts = fresh ? this.apply(session, command, now) : NONE;
+    const verdicts = fresh ? this.apply(session, command, lost, now) : NONE;
     const levels = command.changes.map((change) =>
       levelOf(this.shelf.find(this.shelf.keyFor(change), now) ?? newBucket(change, now)),
     );
     const pods = this.members.size;
-    return { now, since: session.since, pods, repeated: !fresh, levels, verdicts };
+    return { now, since: session.since, pods, repeated: !fresh, lost, levels, verdicts };
   }
 
   async list(group: string): Promise<readonly string[]> {
@@ -108,7 +109,7 @@ export class MemoryStore implements Store {
     if (this.shelf.sweep(now)) this.books.totals.expire(now);
   }
 
-  private apply(session: Session, command: Command, now: number): readonly Verdict[] {
+  private apply(session: Session, command: Command, lost: number, now: number): readonly Verdict[] {
     const { books, shelf } = this;
     for (const change of command.changes) {
       if (isRead(change)) continue;
@@ -121,7 +122,8 @@ export class MemoryStore implements Store {
     for (const total of command.totals ?? NONE) books.book(total);
     for (const hold of command.holds ?? NONE) books.place(session, hold, hold.gates, now);
     for (const id of command.release ?? NONE) books.release(session, id, 0, now);
-    if (command.rollCall) books.callRoll(session, command.rollCall, now);
+    // The pod is about to repeat what was lost, and that will release the holds in question.
+    if (command.rollCall && lost === 0) books.callRoll(session, command.rollCall, now);
     return command.ask ? this.decide(session, command.ask, now) : NONE;
   }
 

@@ -58,7 +58,7 @@ export function decode(command: Command, packed: Buffer): Reply {
     flow: next(),
     rejectedAt: next(),
   });
-  const [now, since, pods, repeated] = [next(), next(), next(), next() === 1];
+  const [now, since, pods, repeated, lost] = [next(), next(), next(), next() === 1, next()];
   const levels = command.changes.map(level);
   const verdicts = (repeated ? [] : (command.ask?.gates ?? [])).map(() => ({
     passed: next() === 1,
@@ -66,5 +66,5 @@ export function decode(command: Command, packed: Buffer): Reply {
     room: next(),
     level: level(),
   }));
-  return { now, since, pods, repeated, levels, verdicts };
+  return { now, since, pods, repeated, lost, levels, verdicts };
 }

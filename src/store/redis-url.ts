@@ -61,7 +61,7 @@ export function parseRedisUrl(url: string): RedisTarget {
   const db = Number(segments[0] ?? 0);
   if (mode === 'cluster' && db !== 0) fault('names a database, and a Cluster has only one');
 
-  const options = new URLSearchParams(query);
+  const options = new URLSearchParams(query?.replaceAll('+', '%2B'));
   if ([...options.keys()].some((option) => !OPTIONS.includes(option))) {
     fault(`has an unknown option: the known ones are ${OPTIONS.join(', ')}`);
   }

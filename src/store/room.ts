@@ -78,6 +78,7 @@ export function waitFor(bucket: Bucket, gate: Gate, room: number): number {
 /** A call that will wait claims the bucket until it asks again, unless a better claim stands. */
 export function claim(bucket: Bucket, gate: Gate, ask: Ask, pod: string, waitMs: number): void {
   if (waitMs >= ask.patienceMs || outranked(bucket, gate, ask)) return;
-  const ends = bucket.at + Math.min(waitMs, ASK_AGAIN_MS) + CLAIM_SLACK_MS;
+  const ends =
+    bucket.at + Math.min(Math.min(waitMs, ASK_AGAIN_MS) + CLAIM_SLACK_MS, ask.patienceMs);
   bucket.claim = { pod, priority: ask.priority, part: gate.part, need: gate.need, ends };
 }

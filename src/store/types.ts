@@ -78,7 +78,7 @@ export interface Command {
   readonly pod: string;
   /** Counts from 1. A number takes effect once. */
   readonly seq: number;
-  /** No command up to this number may still take effect. */
+  /** The store has confirmed every command up to this number. */
   readonly done: number;
   /** Whether the pod counts as one that shares the limits. */
   readonly member: boolean;
@@ -122,6 +122,8 @@ export interface Reply {
   readonly pods: number;
   /** The command had taken effect before, so it has no verdicts. */
   readonly repeated: boolean;
+  /** How many of the last commands up to `done` it had confirmed and then lost, in a failover. */
+  readonly lost: number;
   /** One for each change. */
   readonly levels: readonly Level[];
   /** One for each gate of the ask. */

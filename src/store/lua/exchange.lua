@@ -70,19 +70,20 @@ local function decide(ask)
   return table.concat(verdicts)
 end
 
-local function apply()
+local function apply(lost)
   for _, change in ipairs(command.changes) do
     if not isRead(change) then applyChange(edit(change), change) end
   end
   for _, total in ipairs(command.totals or NONE) do book(named(total), 1) end
   for _, hold in ipairs(command.holds or NONE) do place(HOLDS, hold, hold.gates) end
   for _, id in ipairs(command.release or NONE) do release(HOLDS, id, 0) end
-  if command.rollCall then callRoll(HOLDS, command.rollCall) end
+  if command.rollCall and lost == 0 then callRoll(HOLDS, command.rollCall) end
   return command.ask and decide(command.ask) or ''
 end
 
 local packed = redis.call('GET', SESSION)
 local session = packed and cmsgpack.unpack(packed) or { since = now, done = 0, ahead = {}, beatAt = 0 }
+local lost = #session.ahead == 0 and math.max(0, command.done - session.done) or 0
 local fresh = isNew(session)
 local beats = fresh and (math.abs(now - session.beatAt) >= 1000 or session.member ~= command.member)
 if beats then session.beatAt, session.member = now, command.member end
@@ -90,10 +91,11 @@ if beats then session.beatAt, session.member = now, command.member end
 redis.call('SET', SESSION, cmsgpack.pack(session), 'PX', DAY_MS)
 if beats then beat() end
 
-local verdicts = fresh and apply() or ''
+local verdicts = fresh and apply(lost) or ''
 saveBuckets()
 
-local reply = { struct.pack('<dddd', now, session.since, redis.call('ZCARD', PODS), fresh and 0 or 1) }
+local pods = redis.call('ZCARD', PODS)
+local reply = { struct.pack('<ddddd', now, session.since, pods, fresh and 0 or 1, lost) }
 for i, change in ipairs(command.changes) do
   reply[i + 1] = levelOf(find(KEYS[change.key]) or newBucket(change))
 end

@@ -75,6 +75,6 @@ end
 
 local function claim(bucket, gate, ask, pod, waitMs)
   if waitMs >= ask.patienceMs or outranked(bucket, gate, ask) then return end
-  local ends = now + math.min(waitMs, ASK_AGAIN_MS) + CLAIM_SLACK_MS
+  local ends = now + math.min(math.min(waitMs, ASK_AGAIN_MS) + CLAIM_SLACK_MS, ask.patienceMs)
   bucket.claim = { pod = pod, priority = ask.priority, part = gate.part, need = gate.need, ends = ends }
 end

@@ -1,0 +1,43 @@
+import type { Command, Total } from '../store/types';
+import type { Mirror } from './mirror';
+
+const KEPT = 2000;
+
+/** The spend that one command booked. */
+export interface Receipt {
+  readonly seq: number;
+  readonly spend: readonly { readonly mirror: Mirror; readonly add: number }[];
+  readonly totals: readonly Total[];
+  readonly release: readonly number[];
+}
+
+export function receiptOf(command: Command, mirrors: readonly Mirror[]): Receipt | undefined {
+  const { seq, changes, totals = [], release = [] } = command;
+  const spend = changes.flatMap(({ kind, add }, i) =>
+    kind === 'budget' && add !== 0 ? [{ mirror: mirrors[i]!, add }] : [],
+  );
+  if (spend.length + totals.length + release.length === 0) return undefined;
+  return { seq, spend, totals, release };
+}
+
+/** The last bookings that Redis confirmed. It confirms before it replicates, so it can lose them. */
+export class Receipts {
+  private kept: Receipt[] = [];
+
+  keep(command: Command, mirrors: readonly Mirror[]): void {
+    const receipt = receiptOf(command, mirrors);
+    if (receipt && this.kept.push(receipt) > KEPT) this.kept.shift();
+  }
+
+  /** Removes and returns those after number `after`, up to `upTo`. */
+  take(after: number, upTo: number): Receipt[] {
+    const isLost = ({ seq }: Receipt): boolean => seq > after && seq <= upTo;
+    const lost = this.kept.filter(isLost);
+    this.kept = this.kept.filter((receipt) => !isLost(receipt));
+    return lost;
+  }
+
+  clear(): void {
+    this.kept = [];
+  }
+}

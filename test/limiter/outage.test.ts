@@ -1,0 +1,174 @@
+import type { Demand } from '../../src/limiter/types';
+import { admittedIn, flow, tokensOf } from './simulation/traffic';
+import {
+  budget,
+  demand,
+  forUser,
+  HOUR,
+  limit,
+  MINUTE,
+  requests,
+  SECOND,
+  served,
+} from './support/builders';
+import { Fleet } from './support/fleet';
+
+async function passing(fleet: Fleet, call: Demand, pod = 0, tries = 100) {
+  let admitted = 0;
+  for (let i = 0; i < tries; i++)
+    if ((await fleet.call(call, pod)).outcome === 'admitted') admitted++;
+  return admitted;
+}
+
+function eventsOf(fleet: Fleet) {
+  const events: string[] = [];
+  for (const name of ['storeDown', 'storeUp', 'storeWiped'] as const) {
+    fleet.pods[0].on(name, () => events.push(name));
+  }
+  return events;
+}
+
+test('a pod that never saw a bucket has an equal share, and books it on return', async () => {
+  const fleet = new Fleet(3);
+  const events = eventsOf(fleet);
+  fleet.state = 'killed';
+  const call = demand([requests(30, HOUR)]);
+  expect(await passing(fleet, call)).toBe(10);
+  expect(await passing(fleet, demand([limit({ concurrency: 6 })]))).toBe(2);
+  expect(await passing(fleet, demand([budget(1500)]))).toBe(5);
+  expect(await passing(fleet, demand([forUser(requests(1, HOUR), 'new')]))).toBe(1);
+  await expect(fleet.pods[0].totals('2027-01')).rejects.toThrow('connection refused');
+  fleet.restore();
+  await fleet.clock.advance(SECOND);
+  expect(await passing(fleet, call, 1)).toBe(20);
+  expect(await passing(fleet, demand([limit({ concurrency: 6 })]), 1)).toBe(4);
+  expect(events).toEqual(['storeDown', 'storeUp']);
+});
+
+test('pods that were told nothing learn their number from the store', async () => {
+  const fleet = new Fleet(4, { told: 1 });
+  for (const pod of [1, 2, 3, 0])
+    await fleet.call(demand([requests(9, HOUR, { name: 'other' })]), pod);
+  fleet.state = 'killed';
+  expect(await passing(fleet, demand([requests(40, HOUR)]))).toBe(10);
+});
+
+test('a limit that was used up stays so', async () => {
+  const fleet = new Fleet(1);
+  const [rate, money] = [demand([requests(5, HOUR)]), demand([budget(100)])];
+  await passing(fleet, rate);
+  (await fleet.call(money)).settle(served(100));
+  await fleet.clock.advance(2 * SECOND);
+  fleet.state = 'frozen';
+  expect((await fleet.call(rate)).reason).toBe('requests');
+  expect((await fleet.call(money)).reason).toBe('budget');
+});
+
+test('`allow` passes every call and books it later, and `deny` passes none', async () => {
+  const fleet = new Fleet(1);
+  fleet.state = 'killed';
+  const limits = [budget(100, { whenRedisDown: 'allow' })];
+  for (let i = 0; i < 5; i++) (await fleet.call(demand(limits))).settle(served(100));
+  const strict = demand([requests(5, HOUR, { whenRedisDown: 'deny' })], { maxWaitMs: 3000 });
+  expect(await fleet.call(strict)).toMatchObject({ reason: 'redis_down', waitedMs: 0 });
+  fleet.restore();
+  await fleet.clock.advance(SECOND);
+  expect((await fleet.call(strict)).outcome).toBe('admitted');
+  expect((await fleet.clock.until(fleet.pods[0].read(limits)))[0].used).toBe(500);
+});
+
+test('the first calls wait for a connection that is still opening', async () => {
+  const fleet = new Fleet(3);
+  const events = eventsOf(fleet);
+  fleet.state = 'frozen';
+  fleet.clock.after(1200, () => fleet.restore());
+  expect(await passing(fleet, demand([requests(30, HOUR)]))).toBe(30);
+  expect(events).toEqual([]);
+});
+
+test('a store that comes back empty gets back its spend and its holds', async () => {
+  const fleet = new Fleet(2);
+  const events = eventsOf(fleet);
+  const [money, slot] = [[budget(10_000)], [limit({ concurrency: 1 })]];
+  await fleet.call(demand(slot));
+  for (const pod of [0, 1, 0]) (await fleet.call(demand(money), pod)).settle(served(100));
+  await fleet.clock.advance(5);
+  fleet.state = 'killed';
+  for (const pod of [0, 1]) (await fleet.call(demand(money), pod)).settle(served(7));
+  fleet.wipe();
+  fleet.restore();
+  await fleet.clock.advance(SECOND);
+  expect((await fleet.clock.until(fleet.pods[1].read(money)))[0].used).toBe(314);
+  expect((await fleet.call(demand(slot), 1)).reason).toBe('concurrency');
+  expect(events).toEqual(['storeDown', 'storeWiped', 'storeUp']);
+});
+
+test('closing while the store is down is quick, and says so only if spend is lost', async () => {
+  const fleet = new Fleet(2);
+  await fleet.clock.advance(5);
+  fleet.state = 'frozen';
+  (await fleet.call(demand([budget(1000)]))).settle(served(1));
+  const errors: string[][] = [[], []];
+  for (const [i, pod] of fleet.pods.entries())
+    pod.on('storeDown', ({ message }) => errors[i].push(message));
+  await fleet.clock.until(Promise.all(fleet.pods.map((pod) => pod.close())));
+  expect(fleet.clock.elapsed).toBeLessThan(2000);
+  expect(errors.map((each) => /could not be booked/.test(each.join()))).toEqual([true, false]);
+});
+
+test('the spend that a pod keeps for later is bounded, and all of it is booked', async () => {
+  const fleet = new Fleet(1);
+  const own = budget(1000);
+  fleet.state = 'killed';
+  for (let user = 0; user < 20_000; user++) {
+    (await fleet.call(demand([forUser(own, user)]))).settle(served(3));
+  }
+  expect((await fleet.call(demand([forUser(own, 'more')]))).reason).toBe('redis_down');
+  fleet.restore();
+  await fleet.clock.advance(SECOND);
+  const views = await fleet.clock.until(
+    fleet.pods[0].read([forUser(own, 0), forUser(own, 19_999)]),
+  );
+  expect(views.map(({ used }) => used)).toEqual([3, 3]);
+});
+
+test.each([1, 2, 3, 4, 5, 6, 7, 8])(
+  'through any run of faults, each call is charged once (seed %d)',
+  async (seed) => {
+    const fleet = new Fleet(3, { seed });
+    const { clock, pods } = fleet;
+    fleet.replicate();
+    const limits = [budget(1e9), limit({ concurrency: 150 }), requests(15, SECOND)];
+    const tokens = () => Math.ceil(1000 * clock.random());
+    const traffic = flow(fleet, {
+      pods,
+      limits,
+      tokens,
+      perSecond: 20,
+      holdFactor: 2,
+      maxWaitMs: 1000,
+    });
+    const faults = ['killed', 'frozen', 'deaf', 'cut off'] as const;
+    for (let round = 0; round < 12; round++) {
+      await clock.advance(5 + 3000 * clock.random());
+      const fault = faults[Math.floor(4 * clock.random())];
+      if (fault === 'cut off') fleet.cutOff.add(round % 3);
+      else fleet.state = fault;
+      await clock.advance(clock.random() < 0.2 ? MINUTE : 1000 * clock.random());
+      fleet.cutOff.clear();
+      fleet.restore();
+    }
+    await clock.advance(5 * SECOND);
+    fleet.failOver(2 * SECOND);
+    await clock.advance(5 * SECOND);
+    traffic.stop();
+    await clock.advance(MINUTE);
+
+    const calls = admittedIn(traffic.outcomes);
+    const views = await clock.until(pods[0].read(limits));
+    expect(views.map(({ used }) => used)).toEqual([tokensOf(calls), 0, 0]);
+    expect(await clock.until(pods[0].totals('2027-01'))).toMatchObject([
+      { requests: calls.length, cost: tokensOf(calls), estimatedCost: 0 },
+    ]);
+  },
+);

@@ -1,0 +1,102 @@
+import { Limiter } from '../../../src/limiter/limiter';
+import type { Demand } from '../../../src/limiter/types';
+import { MemoryStore } from '../../../src/store/memory-store';
+import type { Command, Reply, Store } from '../../../src/store/types';
+import { VirtualClock } from './virtual-clock';
+
+export interface FleetOptions {
+  seed?: number;
+  start?: number;
+  /** One pod with the store in its own process. */
+  embedded?: boolean;
+  queueSize?: number;
+  /** The number of pods that each is told of. */
+  told?: number;
+}
+
+/** Real limiters on a virtual clock, about a millisecond's round trip from one store. */
+export class Fleet {
+  readonly clock: VirtualClock;
+  readonly pods: Limiter[] = [];
+  /** `frozen` runs its commands late, when it thaws; `deaf` runs them and loses the replies. */
+  state: 'up' | 'killed' | 'frozen' | 'deaf' = 'up';
+  commands = 0;
+  /** Pods whose commands go nowhere. */
+  readonly cutOff = new Set<number>();
+  private memory: MemoryStore;
+  private log?: { at: number; command: Command }[];
+  private readonly backlog: (() => void)[] = [];
+
+  constructor(
+    pods: number,
+    private readonly options: FleetOptions = {},
+  ) {
+    this.clock = new VirtualClock(options.seed, options.start);
+    this.memory = new MemoryStore(this.clock);
+    for (let i = 0; i < pods; i++) this.addPod(options.told ?? pods);
+  }
+
+  addPod(told = this.pods.length + 1) {
+    const store = this.options.embedded ? this.memory : this.connect(this.pods.length);
+    const queue = { size: this.options.queueSize ?? 500, maxWaitMs: 3000 };
+    const name = `pod-${this.pods.length}`;
+    const pod = new Limiter({ store, clock: this.clock, pod: name, queue, pods: told });
+    this.pods.push(pod);
+    return pod;
+  }
+
+  /** Admits a call, letting time pass until it has its answer. */
+  call(demand: Demand, pod = 0): Promise<any> {
+    return this.clock.until(this.pods[pod].admit(demand));
+  }
+
+  restore() {
+    this.state = 'up';
+    for (const run of this.backlog.splice(0)) run();
+  }
+
+  wipe() {
+    this.memory = new MemoryStore(this.clock);
+  }
+
+  /** Starts to record commands, so that `failOver` can go back in time. */
+  replicate() {
+    this.log = [];
+  }
+
+  /** Switches to a replica that lacks the last `lagMs` of commands. */
+  failOver(lagMs: number) {
+    let now: number | undefined;
+    this.memory = new MemoryStore({ now: () => now ?? this.clock.now() });
+    for (const { at, command } of this.log!) {
+      if (at > this.clock.now() - lagMs) break;
+      now = at;
+      this.memory.exchange(command);
+    }
+    now = undefined;
+  }
+
+  private connect(pod: number): Store {
+    const { clock } = this;
+    const legMs = 0.3 + 0.4 * clock.random();
+    const exchange = (command: Command) =>
+      new Promise<Reply>((resolve, reject) => {
+        if (this.state === 'killed') return reject(new Error('connection refused'));
+        if (this.cutOff.has(pod)) return;
+        this.commands++;
+        const run = () => {
+          this.log?.push({ at: clock.now(), command });
+          const reply = this.memory.exchange(command);
+          if (this.state !== 'deaf') clock.exactly(legMs, () => resolve(reply));
+        };
+        clock.exactly(legMs, () => (this.state === 'frozen' ? this.backlog.push(run) : run()));
+      });
+    return {
+      remote: true,
+      exchange,
+      list: (group) => this.memory.list(group),
+      totals: (day) => this.memory.totals(day),
+      close: async () => {},
+    };
+  }
+}

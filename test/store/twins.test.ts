@@ -1,0 +1,132 @@
+import fc from 'fast-check';
+import { Redis } from 'ioredis';
+import { MemoryStore } from '../../src/store/memory-store';
+import type { Command } from '../../src/store/types';
+import { START } from '../limiter/support/virtual-clock';
+import { startRedis, type RedisServer } from '../support/redis-server';
+import { budgetGate, change, rateGate, slotsGate, total } from './support/commands';
+import { TimedRedisStore } from './support/timed-redis';
+
+const some = <T>(...values: T[]) => fc.constantFrom(...values);
+const maybe = <T>(value: fc.Arbitrary<T>) => fc.oneof(fc.constant(undefined), value);
+
+const BUCKETS = [
+  [rateGate(5, 0.001), rateGate(8, 0.0007)],
+  [rateGate(200, 0.013, { key: 'rate:b:tokens|' }), rateGate(60, 0.05, { key: 'rate:b:tokens|' })],
+  [rateGate(70, 0.003, { key: 'rate:c:requests|user=1', windowMs: 900 })],
+  [budgetGate(300, 0, 0), budgetGate(500, 0, 0, { lifeMs: 1000 })],
+  [slotsGate(3)],
+];
+
+const gates = fc.subarray(BUCKETS, { minLength: 1, maxLength: 3 }).chain((buckets) =>
+  fc.tuple(
+    ...buckets.map((sizes) =>
+      fc
+        .record({
+          base: some(...sizes),
+          need: fc.nat(90),
+          least: some(1, 1, 3),
+          waiting: some(0, 0, 4),
+          want: some(0, 0, 30),
+          estimate: fc.nat(20),
+          part: some(0, 0.3, 1),
+          observe: some(false, false, false, true),
+        })
+        .map(({ base, need, estimate, ...rest }) => ({
+          ...base,
+          ...rest,
+          need: base.size < 10 ? 1 : need,
+          estimate: base.kind === 'budget' ? estimate : 0,
+        })),
+    ),
+  ),
+);
+
+const changes = fc
+  .tuple(
+    some(...BUCKETS.slice(0, 4).flat()),
+    fc.integer({ min: -40, max: 40 }),
+    fc.record(
+      {
+        atLeast: fc.nat(100),
+        rejected: fc.boolean(),
+        calls: some(0, 12),
+        refused: some(0, 2, 9),
+        restore: fc.record({ used: fc.nat(200), seenAt: some(START - 1, START + 5000) }),
+      },
+      { requiredKeys: [] },
+    ),
+  )
+  .map(([gate, add, more]) => change(gate, add, more));
+
+const totals = fc.tuple(fc.nat(50), some('a', 'b')).map(([cost, name]) => total(cost, cost, name));
+const ids = fc.array(fc.integer({ min: 1, max: 6 }), { maxLength: 3 });
+const id = fc.integer({ min: 1, max: 6 });
+
+const step = fc.record({
+  waitMs: some(0, 0, 0, 1, 70, 450, 1100, 1100, 31_000, 590_000),
+  pod: some('a', 'b', 'c'),
+  /** How far its number is from the next in turn. */
+  skip: some(0, 0, 0, 0, 0, -1, -2, 2),
+  givesUp: fc.boolean(),
+  member: some(true, true, true, true, false),
+  changes: fc.array(changes, { maxLength: 2 }),
+  totals: maybe(fc.array(totals, { maxLength: 2 })),
+  holds: maybe(
+    fc.array(fc.record({ id, gates: some([budgetGate(300, 9, 4), slotsGate(3)]) }), {
+      maxLength: 1,
+    }),
+  ),
+  release: maybe(ids),
+  rollCall: fc.oneof(...Array(4).fill(fc.constant(undefined)), fc.record({ open: ids, upTo: id })),
+  ask: fc.option(
+    fc.record({ id, gates, total: totals, priority: some(0, 1, 1, 2), patienceMs: some(0, 3000) }),
+    { nil: undefined },
+  ),
+});
+
+/** The two languages round a drain's last digit differently. */
+const near = (value: any): any =>
+  typeof value === 'number'
+    ? expect.closeTo(value, 5)
+    : typeof value !== 'object'
+      ? value
+      : Array.isArray(value)
+        ? value.map(near)
+        : Object.fromEntries(Object.entries(value).map(([key, each]) => [key, near(each)]));
+
+let server: RedisServer;
+beforeAll(async () => void (server = await startRedis()), 300_000);
+afterAll(() => server.stop());
+
+test('the Lua script answers any run of commands as the embedded store does', async () => {
+  let now = START;
+  const clock = { now: () => now };
+  const admin = new Redis(server.url);
+  const redis = new TimedRedisStore(server.url, clock);
+  const byName = (rows: readonly any[]) => rows.toSorted((a, b) => a.name.localeCompare(b.name));
+
+  const property = fc.asyncProperty(
+    fc.array(step, { maxLength: 60, size: 'max' }),
+    async (steps) => {
+      now = START;
+      await admin.flushall();
+      const memory = new MemoryStore(clock);
+      const seqs = { a: 0, b: 0, c: 0 };
+      for (const { waitMs, skip, givesUp, ...parts } of steps) {
+        now += waitMs;
+        const seq = Math.max(1, ++seqs[parts.pod as 'a'] + skip);
+        const command = { ...parts, seq, done: givesUp ? seq - 1 : 0 } as Command;
+        expect(await redis.exchange(command)).toEqual(near(memory.exchange(command)));
+      }
+      const day = '2027-01-13';
+      expect(byName(await redis.totals(day))).toEqual(byName(await memory.totals(day)));
+    },
+  );
+  try {
+    await fc.assert(property, { seed: 2027, numRuns: Number(process.env.TEST_RUNS ?? 150) });
+  } finally {
+    admin.disconnect();
+    await redis.close();
+  }
+}, 300_000);
