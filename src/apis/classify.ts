@@ -21,8 +21,24 @@ const APIS: readonly (readonly [RegExp, string, ApiName, Dialect])[] = [
   [/\/images\/(generations|edits|variations)$/i, 'images', 'images', 'openai'],
   [/\/audio\/speech$/i, 'audio', 'speech', 'openai'],
   [/\/audio\/(transcriptions|translations)$/i, 'audio', 'transcription', 'openai'],
+  [/\/(rerank|classify|score|ocr|v\d\/embed)$/i, 'other', 'analysis', 'openai'],
+  [
+    /\/(videos(\/[^/]+\/remix|\/generations)?|threads(\/[^/]+)?\/runs|v\d\/chat)$/i,
+    'other',
+    'generation',
+    'openai',
+  ],
+  [/:predictLongRunning$/i, 'other', 'generation', 'gemini'],
 ];
 
+/** Their bodies need not be JSON, so they are passed on whatever they hold. */
+const MAY_BE_FORMS = new Set<ApiName>([
+  'images',
+  'speech',
+  'transcription',
+  'analysis',
+  'generation',
+]);
 const UNBILLED =
   /([/:]cancel|\/count[_-]tokens(:rawPredict)?|\/input_tokens|:(count|compute)Tokens|\/(de)?tokenize(-text)?|\/batchDelete)$/i;
 const REALTIME = /\/realtime(\/|$)|BidiGenerateContent|\/invoke-with-bidirectional-stream$/i;
@@ -78,7 +94,7 @@ function knownApi(path: string): Operation | undefined {
       model === undefined || /^\/(?!converse|invoke)/i.test(after!)
         ? suffix.toLowerCase()
         : `/${dialect === 'bedrock' ? 'model' : 'models'}/${encodeModel(model)}${after}`;
-    const handling = endpoint === 'images' || endpoint === 'audio' ? 'counted' : 'metered';
+    const handling = MAY_BE_FORMS.has(api) ? 'counted' : 'metered';
     return { endpoint, dialect, handling, model, apiPath, api, streams: STREAMS.test(path) };
   }
   return undefined;

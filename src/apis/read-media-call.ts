@@ -10,7 +10,7 @@ import type { CallRequest, Operation } from './types';
 const SPEECH_TOKENS_PER_TEXT_TOKEN = 3;
 
 function fromForm(operation: Operation, { fields, fileBytes }: FormSummary): CallRequest {
-  const isImage = operation.api === 'images';
+  const isImage = operation.api === 'images' || operation.api === 'generation';
   const prompt = Buffer.from(fields.get('prompt') ?? '');
   const audioTokens = fileBytes.reduce((sum, bytes) => sum + bytes, 0) / RECORDING_BYTES_PER_TOKEN;
   return {
@@ -25,7 +25,7 @@ function fromForm(operation: Operation, { fields, fileBytes }: FormSummary): Cal
   };
 }
 
-/** Reads a call for images or audio, sent as JSON or as a form. The provider judges any other body. */
+/** Reads a `counted` call to a model, sent as JSON or as a form. The provider judges any other body. */
 export function readMediaCall(
   operation: Operation,
   contentType: string | undefined,

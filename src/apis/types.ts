@@ -17,7 +17,9 @@ export type ApiName =
   | 'geminiEmbed'
   | 'interactions'
   | 'converse'
-  | 'invoke';
+  | 'invoke'
+  | 'analysis'
+  | 'generation';
 
 /** What a method and path ask for. */
 export interface Operation {
@@ -29,7 +31,7 @@ export interface Operation {
   readonly endpoint: string;
   readonly dialect: Dialect;
   /**
-   * `free`: not billed, so never limited. `counted`: one request, its body passed on unread.
+   * `free`: not billed, so never limited. `counted`: its body may be anything, and is never changed.
    * `metered`: its body is read, and the usage in its reply is charged.
    */
   readonly handling: 'free' | 'counted' | 'metered';

@@ -47,7 +47,7 @@ export class Bill {
     private readonly model: string,
   ) {
     const { operation, payload, rules, services } = order;
-    const callsModel = operation.handling === 'counted' && operation.endpoint !== 'other';
+    const callsModel = operation.api !== undefined || operation.endpoint === 'realtime';
     this.request = payload.request ?? (callsModel ? UNREAD_MODEL_CALL : undefined);
     this.price = rules.prices.find(provider, model);
     const price = this.price ?? rules.policy.unknownModelPrice;

@@ -28,6 +28,7 @@ export class StoredState {
 
 /** The call creates, lists or uses files, batches or earlier responses. */
 export function touchesStoredState({ operation, payload }: Order): boolean {
+  if (operation.api === 'generation') return true;
   if (payload.request) return payload.request.storedState !== undefined;
   return operation.handling === 'free' || operation.endpoint === 'other';
 }

@@ -206,3 +206,17 @@ describe('waiting', () => {
     expect((await proxy.chat()).status).toBe(200);
   });
 });
+
+test.each(['rerank', 'videos', 'threads/t_1/runs', 'ocr'])(
+  'a call to %s runs a model, so it is charged and can be denied',
+  async (path) => {
+    const { provider, proxy } = await scene(limited({ match: { model: 'banned' }, deny: true }));
+    provider.behaviour = (_, response) =>
+      response.setHeader('content-type', 'application/json').end('{}');
+    const call = async (model) =>
+      (await proxy.post(`/openai/v1/${path}`, { model, prompt: 'A weir.' })).status;
+    expect([await call('banned'), await call('allowed')]).toEqual([403, 200]);
+    expect(await proxy.metric('ai_api_estimated_requests_total', { model: 'allowed' })).toBe(1);
+    expect(await proxy.metric('ai_api_cost_dollars_total')).toBeGreaterThan(0);
+  },
+);

@@ -8,6 +8,7 @@ import { chat } from './openai-chat';
 import { embeddings } from './openai-embeddings';
 import { images, speech, transcription } from './openai-media';
 import { responses } from './openai-responses';
+import { analysis, generation } from './other-models';
 import type { WireApi } from './wire-api';
 
 const WIRE_APIS: Readonly<Record<ApiName, WireApi>> = {
@@ -23,6 +24,8 @@ const WIRE_APIS: Readonly<Record<ApiName, WireApi>> = {
   interactions,
   converse,
   invoke,
+  analysis,
+  generation,
 };
 
 /** Works something out once for each wire API, and returns the way to look it up. */

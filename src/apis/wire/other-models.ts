@@ -1,0 +1,11 @@
+import { FINAL_USAGE } from './openai-usage';
+import { ERROR, MODEL } from './tally';
+import type { WireApi } from './wire-api';
+
+// Billed calls to a model whose format we do not know. Usage counts if it is spelt like OpenAI's.
+
+/** It reads its input and generates nothing: reranking, classifying, OCR. */
+export const analysis: WireApi = { reply: { model: MODEL, usage: FINAL_USAGE, error: ERROR } };
+
+/** Video, an assistant's run, Cohere's chat. */
+export const generation: WireApi = { ...analysis, choices: ['n'] };
