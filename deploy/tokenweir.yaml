@@ -282,6 +282,9 @@ spec:
               value: "tokenweir.dev/team"
             - name: NODE_OPTIONS
               value: --max-semi-space-size=4
+            # Each connection's read buffer then holds memory only for the pages that it uses.
+            - name: MALLOC_MMAP_THRESHOLD_
+              value: '32768'
           ports:
             - { name: https, containerPort: 10250 }
             - { name: admin, containerPort: 7421 }

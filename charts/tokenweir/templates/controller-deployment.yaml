@@ -79,6 +79,9 @@ spec:
             {{- end }}
             - name: NODE_OPTIONS
               value: --max-semi-space-size=4
+            # Each connection's read buffer then holds memory only for the pages that it uses.
+            - name: MALLOC_MMAP_THRESHOLD_
+              value: '32768'
           ports:
             - { name: https, containerPort: {{ .Values.controller.port }} }
             - { name: admin, containerPort: 7421 }
