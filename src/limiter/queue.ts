@@ -8,7 +8,7 @@ const MAX_BYTES = 32 * 2 ** 20;
 export const GRACE_MS = 25;
 
 interface Turns {
-  /** The call is first in its line, and the line may ask again. */
+  /** The call is first in its line, and something has changed. */
   attempt(call: Call): void;
   /** Its time is up, or its caller has left. */
   expire(call: Call): void;
@@ -97,7 +97,6 @@ export class Queue {
     if (line.draining) return;
     line.draining = true;
     for (let tried, head; (head = line.calls[0]) && head !== tried && !head.asking; tried = head) {
-      if (line.isClosed(this.clock.now()) && lane.lease.left <= 0) break;
       this.turns.attempt(head);
     }
     line.draining = false;

@@ -1,5 +1,6 @@
 import type { Demand } from '../../src/limiter/types';
 import {
+  budget,
   charge,
   demand,
   HOUR,
@@ -89,6 +90,14 @@ describe.each([true, false])('with embedded %s', (embedded) => {
     expect(second.waitedMs).toBeLessThan(535);
     expect(third).toMatchObject({ reason: 'concurrency', retryAfterMs: 1000 });
     expect(third.waitedMs / 3000).toBeCloseTo(1, 1);
+  });
+
+  test('when a budget is spent, all the calls that waited for its holds hear so at once', async () => {
+    const call = demand([budget(100)], { maxWaitMs: MINUTE });
+    const first = await fleet.call(call);
+    fleet.clock.after(200, () => first.settle(served(100)));
+    expect(outcomes(await together(Array(20).fill(call)))).toEqual(Array(20).fill('budget'));
+    expect(fleet.clock.elapsed).toBeLessThan(300);
   });
 
   test('a refund lets a waiting call pass early', async () => {
