@@ -33,9 +33,10 @@ export class Account {
 
     const facts = { ...this.order.facts, provider, model: target.model, key: keyHash };
     const bill = (this.bill = new Bill(this.order, provider, target.model));
+    if (record.limits) (record.earlierLimits ??= []).push(...record.limits);
     const admission = await services.limiter.admit({
       facts,
-      limits: (this.limits = rules.matcher.match(facts, Date.now())),
+      limits: (this.limits = record.limits = rules.matcher.match(facts, Date.now())),
       priority: tier.priority,
       maxWaitMs: Math.max(0, maxWaitMs - record.waitedMs),
       bytes: payload.size,

@@ -1,27 +1,19 @@
 import { createServer, type IncomingMessage, type Server } from 'node:http';
+import type { AdminPage, AdminPages, AdminReply } from '../telemetry/admin-pages';
 import { isLoopback } from '../upstream/connect';
 import { hostNameOf } from './credentials';
 
-export interface AdminReply {
-  readonly status?: number;
-  readonly type?: string;
-  readonly body: string;
-}
+/** The page may load and ask nothing but this server, and may not be framed. */
+const CONTENT_POLICY = "default-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'";
 
-export interface AdminPage {
-  /** It names no user, so it answers on any address. */
-  readonly open?: boolean;
-  readonly answer: (query: URLSearchParams) => AdminReply | Promise<AdminReply>;
-}
-
-export const json = (value: unknown): AdminReply => ({
-  type: 'application/json',
-  body: `${JSON.stringify(value)}\n`,
-});
-
-/** The `Host` check keeps out a web page whose own name was rebound to loopback. */
+/**
+ * The `Host` check keeps out a web page whose own name was rebound to loopback. A service mesh
+ * hands on remote calls from a loopback address, but to the pod's own.
+ */
 const isLocal = ({ socket, headers }: IncomingMessage): boolean =>
-  isLoopback(socket.remoteAddress ?? '') && isLoopback(hostNameOf(headers.host));
+  [socket.remoteAddress, socket.localAddress, hostNameOf(headers.host)].every((host = '') =>
+    isLoopback(host),
+  );
 
 async function answer(
   pages: ReadonlyMap<string, AdminPage>,
@@ -29,7 +21,7 @@ async function answer(
 ): Promise<AdminReply> {
   const [path, query] = request.url!.split('?', 2);
   const page = pages.get(path!);
-  if (!page) return { status: 404, body: `Try ${[...pages.keys()].join(', ')}.\n` };
+  if (!page) return { status: 404, body: 'Try /, /status or /metrics.\n' };
   if (!page.open && !isLocal(request)) {
     return { status: 403, body: 'This page answers on loopback only.\n' };
   }
@@ -41,7 +33,7 @@ async function answer(
 }
 
 /** The server for metrics, probes and status. */
-export function createAdminServer(pages: Readonly<Record<string, AdminPage>>): Server {
+export function createAdminServer(pages: AdminPages): Server {
   const byPath = new Map(Object.entries(pages));
   return createServer(async (request, response) => {
     const {
@@ -52,6 +44,7 @@ export function createAdminServer(pages: Readonly<Record<string, AdminPage>>): S
     response.writeHead(status, {
       'content-type': type,
       'cache-control': 'no-store',
+      'content-security-policy': CONTENT_POLICY,
       'x-content-type-options': 'nosniff',
     });
     response.end(body);

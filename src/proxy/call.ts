@@ -40,6 +40,8 @@ export class Call implements Caller {
     bucket: undefined,
     reason: undefined,
     message: undefined,
+    limits: undefined,
+    earlierLimits: undefined,
     rejections: undefined,
     tried: undefined,
   };

@@ -1,7 +1,8 @@
-import type { ProxyStatus } from '../telemetry/status';
+import { shortLabel } from '../telemetry/instruments';
+import type { ProxyHealth } from '../telemetry/status';
 import type { Rules } from './rules';
 
-type UpstreamStatus = Pick<ProxyStatus, 'breakers' | 'keys' | 'skippedTargets'>;
+type UpstreamStatus = Pick<ProxyHealth, 'breakers' | 'keys' | 'skippedTargets'>;
 
 /** What this pod knows of its providers. */
 export function upstreamStatus(rules: Rules | undefined): UpstreamStatus {
@@ -10,7 +11,11 @@ export function upstreamStatus(rules: Rules | undefined): UpstreamStatus {
     breakers: upstreams.flatMap(([provider, { lanes }]) =>
       [...lanes]
         .filter(([, { breaker }]) => breaker.hasOpened)
-        .map(([model, { breaker }]) => ({ provider, model, state: breaker.state })),
+        .map(([model, { breaker }]) => ({
+          provider,
+          model: shortLabel(model),
+          state: breaker.state,
+        })),
     ),
     keys: upstreams.flatMap(([provider, { pool }]) =>
       pool.keys.map(({ name, secret, inFlight, restLeftMs }) => ({

@@ -1,42 +1,55 @@
-import type { Registry } from 'prom-client';
+import { spanAt } from '../limiter/calendar';
 import type { BucketView } from '../limiter/types';
-import type { Limit } from '../policy/types';
+import type { BudgetPeriod, Limit } from '../policy/types';
 import { inUsersUnits } from '../policy/usage';
-import { addGauge, type Labels, type Sample } from './instruments';
+import { addGauge, type Labels, type Metrics, type Room, type Sample } from './instruments';
 
 /** Callers choose model names, so a limit per model shows only its emptiest buckets. */
 const MAX_MODEL_BUCKETS = 20;
 
 type Views = () => readonly BucketView[] | Promise<readonly BucketView[]>;
 
-const shareUsed = ({ used, capacity }: BucketView): number => used / (capacity || 1);
+/** A budget of nothing counts as spent. */
+export const shareUsed = ({ used, capacity }: BucketView): number =>
+  capacity > 0 ? used / capacity : 1;
 
-/** Drops the buckets of limits that are gone, and those that would name a user or a key. */
+export const mostUsedFirst = <View extends BucketView>(views: readonly View[]): View[] =>
+  views.toSorted((a, b) => shareUsed(b) - shareUsed(a));
+
+export const namesCallers = ({ per }: Limit): boolean =>
+  per.includes('user') || per.includes('key');
+
+const labelsOf = ({ limit, unit, bucket, period }: BucketView): Labels =>
+  period ? { limit, unit, bucket, period } : { limit, unit, bucket };
+
+/**
+ * Drops the buckets of limits that are gone, those that would name a user or a key, and the least
+ * used of those that do not fit.
+ */
 export function publicBuckets(
   views: readonly BucketView[],
   limits: readonly Limit[],
+  room: Room,
 ): BucketView[] {
-  const scopes = new Map(limits.map(({ name, per }) => [name, per]));
+  const byName = new Map(limits.map((limit) => [limit.name, limit]));
   const shown = new Map<string, number>();
-  return views
-    .toSorted((a, b) => shareUsed(b) - shareUsed(a))
+  return mostUsedFirst(views)
     .flatMap((view) => {
-      const per = scopes.get(view.limit);
-      if (!per) return [];
+      const limit = byName.get(view.limit);
+      if (!limit) return [];
       const group = `${view.limit}\n${view.unit}\n${view.period}`;
       const rank = shown.get(group) ?? 0;
       shown.set(group, rank + 1);
-      if (per.includes('user') || per.includes('key')) return rank ? [] : { ...view, bucket: '*' };
-      return per.includes('model') && rank >= MAX_MODEL_BUCKETS ? [] : view;
-    });
+      if (namesCallers(limit)) return rank ? [] : { ...view, bucket: '*' };
+      return limit.per.includes('model') && rank >= MAX_MODEL_BUCKETS ? [] : view;
+    })
+    .filter((view) => room.take(labelsOf(view), 2));
 }
 
-function gauges(registry: Registry, views: Views, ofBudgets: boolean) {
+function gauges(metrics: Metrics, views: Views, ofBudgets: boolean) {
   const labelNames = ['limit', 'unit', 'bucket', ...(ofBudgets ? ['period'] : [])];
-  const labelsOf = ({ limit, unit, bucket, period }: BucketView): Labels =>
-    period ? { limit, unit, bucket, period } : { limit, unit, bucket };
   return (name: string, help: string, amount: (view: BucketView) => number): void =>
-    addGauge(registry, {
+    addGauge(metrics, {
       name,
       help,
       labelNames,
@@ -47,16 +60,31 @@ function gauges(registry: Registry, views: Views, ofBudgets: boolean) {
     });
 }
 
-export function addRateGauges(registry: Registry, views: Views): void {
-  const add = gauges(registry, views, false);
+export function addRateGauges(metrics: Metrics, views: Views): void {
+  const add = gauges(metrics, views, false);
   add('token_bucket_available_tokens', 'What is left in a bucket.', ({ capacity, used }) =>
     Math.max(0, capacity - used),
   );
   add('token_bucket_capacity_tokens', 'What a full bucket holds.', ({ capacity }) => capacity);
 }
 
-export function addBudgetGauges(registry: Registry, views: Views): void {
-  const add = gauges(registry, views, true);
+export function addBudgetGauges(metrics: Metrics, views: Views): void {
+  const add = gauges(metrics, views, true);
   add('rate_limit_budget_used', 'What a budget has spent in this period.', ({ used }) => used);
   add('rate_limit_budget_allowed', 'What a budget allows a period.', ({ capacity }) => capacity);
+  addGauge(metrics, {
+    name: 'tokenweir_period_elapsed_ratio',
+    help: 'How much of this day, week and month in UTC has gone by.',
+    labelNames: ['period'],
+    samples: () =>
+      Object.entries(elapsedShares(Date.now())).map(([period, share]) => [{ period }, share]),
+  });
+}
+
+export function elapsedShares(now: number): Record<BudgetPeriod, number> {
+  const shareOf = (period: BudgetPeriod): number => {
+    const { starts, ends } = spanAt(period, now);
+    return (now - starts) / (ends - starts);
+  };
+  return { day: shareOf('day'), week: shareOf('week'), month: shareOf('month') };
 }

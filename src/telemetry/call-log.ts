@@ -27,6 +27,8 @@ export class CallLog {
       user: user.slice(0, LONGEST_NAME),
       model: model.slice(0, LONGEST_NAME),
       ...rest,
+      limits: undefined,
+      earlierLimits: undefined,
       dollars: cost / NANODOLLARS_PER_DOLLAR,
       waitedMs: Math.round(waitedMs),
       firstByteMs: firstByteMs && Math.round(firstByteMs),

@@ -1,17 +1,19 @@
-import { Histogram, type Registry } from 'prom-client';
+import { Histogram } from 'prom-client';
 import { NANODOLLARS_PER_DOLLAR } from '../policy/usage';
 import { CallSeriesTable, type CallSeries } from './call-series';
 import type { CallRecord } from './events';
-import { addCounter, shortLabel, Tally, type Sample } from './instruments';
+import { addCounter, OTHER, shortLabel, Tally, type Metrics, type Sample } from './instruments';
 
 const CALL_SECONDS = [0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 20, 40, 80, 160, 300, 600];
 const WAIT_SECONDS = [0.01, 0.05, 0.1, 0.25, 0.5, 1, 2, 3, 10, 30, 60, 300];
 const TARGET = ['provider', 'model'];
 const OPERATION = [...TARGET, 'endpoint'];
+/** With the gauges' shares, these keep a scrape under 1 MB. */
+const KILOBYTES = { counters: 180, timings: 220, rejections: 80, eachByModel: 15 };
 
 /** The metrics that each ended call adds to. */
 export class CallMetrics {
-  private readonly series = new CallSeriesTable();
+  private readonly series: CallSeriesTable;
   private readonly duration: Histogram;
   private readonly firstByte: Histogram;
   private readonly queueWait: Histogram;
@@ -19,12 +21,18 @@ export class CallMetrics {
   private readonly rejections: Tally;
   private readonly nextSteps: Record<'key' | 'retry' | 'target', Tally>;
 
-  constructor(registry: Registry) {
+  constructor(registry: Metrics) {
     const histogram = (name: string, help: string, labelNames: string[], buckets: number[]) =>
       new Histogram({ name, help, labelNames, buckets, registers: [registry] });
     const tally = (name: string, help: string, labelNames: string[]) =>
-      new Tally(registry, { name, help, labelNames });
+      new Tally(registry, { name, help, labelNames }, registry.room(KILOBYTES.eachByModel), {
+        model: OTHER,
+      });
 
+    this.series = new CallSeriesTable(
+      registry.room(KILOBYTES.counters),
+      registry.room(KILOBYTES.timings),
+    );
     this.addTotals(registry);
     this.duration = histogram(
       'ai_api_request_duration_seconds',
@@ -48,10 +56,15 @@ export class CallMetrics {
       ...TARGET,
       'reason',
     ]);
-    this.rejections = tally(
-      'rate_limit_rejections_total',
-      'Calls that a limit refused, or in observe mode would have.',
-      ['limit', 'endpoint', 'reason', 'mode'],
+    this.rejections = new Tally(
+      registry,
+      {
+        name: 'rate_limit_rejections_total',
+        help: 'Calls that a limit refused, or in observe mode would have.',
+        labelNames: ['limit', 'endpoint', 'reason', 'mode'],
+      },
+      registry.room(KILOBYTES.rejections),
+      { limit: OTHER, endpoint: OTHER },
     );
     this.nextSteps = {
       key: tally('tokenweir_key_moves_total', "Calls moved to a pool's next key.", TARGET),
@@ -62,11 +75,11 @@ export class CallMetrics {
 
   record(call: CallRecord): void {
     const series = this.series.find(call);
-    const { labels } = series;
+    const { labels, timedAs } = series;
     series.add(call);
     // Refusals take no time, and would make an overloaded provider look fast.
-    if (call.status !== 'rate_limited') this.duration.observe(labels, call.durationMs / 1000);
-    if (call.firstByteMs !== undefined) this.firstByte.observe(labels, call.firstByteMs / 1000);
+    if (call.status !== 'rate_limited') this.duration.observe(timedAs, call.durationMs / 1000);
+    if (call.firstByteMs !== undefined) this.firstByte.observe(timedAs, call.firstByteMs / 1000);
     if (call.waitedMs > 0) this.queueWait.observe({ tier: call.tier }, call.waitedMs / 1000);
     if (call.estimated) {
       this.estimates.add({ provider: call.provider, model: labels.model, reason: call.estimated });
@@ -79,7 +92,7 @@ export class CallMetrics {
     });
   }
 
-  private addTotals(registry: Registry): void {
+  private addTotals(registry: Metrics): void {
     const charged = (samples: (series: CallSeries, target: object) => Sample[]) => () =>
       this.series.all.flatMap((series) => {
         const { provider, model } = series.labels;

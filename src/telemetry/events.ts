@@ -1,4 +1,5 @@
 import type { RefusalReason } from '../limiter/types';
+import type { AppliedLimit } from '../policy/types';
 import type { Usage } from '../policy/usage';
 
 export type CallStatus = 'success' | 'rate_limited' | 'error' | 'aborted';
@@ -52,6 +53,9 @@ export interface CallRecord {
   /** Why we refused or failed it. */
   reason: string | undefined;
   message: string | undefined;
+  /** Those that matched it at its last target, and at those before. */
+  limits: readonly AppliedLimit[] | undefined;
+  earlierLimits: AppliedLimit[] | undefined;
   rejections: Rejection[] | undefined;
   tried: FailedAttempt[] | undefined;
 }

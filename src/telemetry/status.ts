@@ -1,4 +1,5 @@
 import type { BucketView } from '../limiter/types';
+import type { ActivityReport } from './activity/activity';
 import type { PodIdentity } from './events';
 
 export interface BreakerStatus {
@@ -23,19 +24,33 @@ export interface SkippedTarget {
   readonly model?: string;
 }
 
-/** One proxy as it stands: the JSON at `/status`. */
-export interface ProxyStatus extends PodIdentity {
+export interface StoreStatus {
+  readonly kind: 'embedded' | 'redis';
+  readonly up: boolean;
+  /** When it last came back without its data. */
+  readonly wipedAt?: number;
+}
+
+export interface ProxyHealth extends PodIdentity {
   readonly policy?: {
     readonly version: string;
+    readonly from: 'controller' | 'files';
     /** Why the latest edit was refused, while an earlier policy stays in force. */
     readonly fault?: string;
   };
-  readonly store: { readonly kind: 'embedded' | 'redis'; readonly up: boolean };
+  readonly store: StoreStatus;
   readonly inFlight: number;
   readonly queued: number;
-  readonly buckets: readonly BucketView[];
   /** Those that have opened at some time. */
   readonly breakers: readonly BreakerStatus[];
   readonly keys: readonly KeyStatus[];
   readonly skippedTargets: readonly SkippedTarget[];
+}
+
+/** The JSON at `/summary`, where it names no user. Fields are only ever added to it. */
+export interface PodSummary extends ProxyHealth, ActivityReport {}
+
+/** One proxy as it stands: the JSON at `/status`. */
+export interface ProxyStatus extends PodSummary {
+  readonly buckets: readonly BucketView[];
 }

@@ -8,11 +8,10 @@ export const demoPolicy = (fakeUrl: string): string => `limits:
   - name: company-rate
     match: { model: gpt-4.1 }
     requests: { rate: 12/s, burst: 24 }
-    tokens: 2M/min
+    tokens: 1M/min
   - name: daily-budget
     per: user
     budget: $50/day
-    hold: expected
     overrides:
       - { match: { user: agent }, budget: $2/day }
   - name: visitors

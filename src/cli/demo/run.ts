@@ -1,6 +1,6 @@
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { dirname, join, relative, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pino from 'pino';
 import type { PortOptions } from '../proxy/command';
@@ -39,8 +39,11 @@ async function play(provider: ProviderServer, workloads: readonly Workload[]): P
 
 /** Runs until it is interrupted. Its only files are in a temporary folder, which goes with it. */
 export async function runDemo(ports: PortOptions): Promise<void> {
-  const folder = mkdtempSync(join(tmpdir(), 'tokenweir-demo-'));
-  process.on('exit', () => rmSync(folder, { recursive: true, force: true }));
+  const folder = mkdtempSync(resolve(tmpdir(), 'tokenweir-demo-'));
+  process.on('exit', () => {
+    process.chdir(dirname(folder));
+    rmSync(folder, { recursive: true, force: true });
+  });
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => process.exit(0));
   // Its reader has gone, as `head` does.
   process.stdout.on('error', () => process.exit(0));
@@ -50,8 +53,10 @@ export async function runDemo(ports: PortOptions): Promise<void> {
   writeFileSync(policyFile, demoPolicy(await listen(provider.server, '127.0.0.1', 0, '')));
   writeFileSync(join(folder, STANDBY_KEY), 'not-a-real-key');
 
+  // So that the page names the policy without the folder.
+  process.chdir(folder);
   const proxy = await startProxy(
-    { ...ports, ...WHO, config: [policyFile], keysDir: folder, interceptPort: 0 },
+    { ...ports, ...WHO, config: [relative(folder, policyFile)], keysDir: folder, interceptPort: 0 },
     pino({ level: 'error', base: null }, process.stderr),
   );
   const url = reachable(proxy.url);

@@ -19,6 +19,8 @@ export class LivePolicy implements PolicyTaker {
   limiter?: Limiter;
   redisUrl?: string;
   fault?: string;
+  /** When Redis last came back without its data. */
+  wipedAt?: number;
   private readonly retiring = new Set<Limiter>();
 
   constructor(
@@ -60,7 +62,10 @@ export class LivePolicy implements PolicyTaker {
     const { log } = this;
     limiter.on('storeDown', ({ message: cause }) => log.warn({ cause }, 'the store is down'));
     limiter.on('storeUp', () => log.info('the store is up'));
-    limiter.on('storeWiped', () => log.error('Redis has lost its data'));
+    limiter.on('storeWiped', () => {
+      this.wipedAt = Date.now();
+      log.error('Redis has lost its data');
+    });
     if (this.limiter) this.retire(this.limiter);
     this.redisUrl = redisUrl;
     return (this.limiter = limiter);

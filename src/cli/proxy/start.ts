@@ -1,17 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Registry } from 'prom-client';
 import { createAdminServer } from '../../proxy/admin';
 import type { Inbound, Outbound } from '../../proxy/call';
 import { Listener } from '../../proxy/listener';
 import { Pipeline } from '../../proxy/pipeline';
-import { upstreamStatus } from '../../proxy/upstream-status';
-import { addBudgetGauges, addRateGauges, publicBuckets } from '../../telemetry/bucket-metrics';
+import { Activity } from '../../telemetry/activity/activity';
 import { CallLog } from '../../telemetry/call-log';
 import { CallMetrics } from '../../telemetry/call-metrics';
 import type { PodIdentity } from '../../telemetry/events';
-import { addHealthGauges } from '../../telemetry/health-metrics';
+import { Metrics } from '../../telemetry/instruments';
 import type { Log } from '../../telemetry/log';
-import type { ProxyStatus } from '../../telemetry/status';
 import { isLoopback, type Network } from '../../upstream/connect';
 import { KeySource } from '../../upstream/key-source';
 import { Upstreams } from '../../upstream/upstreams';
@@ -40,15 +37,16 @@ export async function startProxy(options: ProxyOptions, log: Log): Promise<Runni
   const identity: PodIdentity = { cluster, team, namespace, workload, pod: options.pod };
   const sidecar = await prepareSidecar(options, log);
 
-  const registry = new Registry();
-  registry.setDefaultLabels({ team, namespace, workload });
-  const metrics = new CallMetrics(registry);
+  const metrics = new Metrics({ team, namespace, workload });
+  const callMetrics = new CallMetrics(metrics);
+  const activity = new Activity();
   const callLog = new CallLog(log, identity, options.logCalls ?? false);
   const pipeline = new Pipeline({
     pod: { ...identity, tier, user, maxWaitMs: options.maxWait },
     loopbackOnly: isLoopback(options.host),
     onEnd: (call) => {
-      metrics.record(call);
+      callMetrics.record(call);
+      activity.record(call, Date.now());
       callLog.record(call);
     },
     onBug: (err) => log.error({ err }, 'internal error'),
@@ -61,20 +59,23 @@ export async function startProxy(options: ProxyOptions, log: Log): Promise<Runni
   const live = new LivePolicy(options, sidecar, pipeline, upstreams, log);
   await followPolicy(options, sidecar, live, log);
 
-  const status = (): ProxyStatus => statusOf(identity, live, pipeline);
-  const shown = () => publicBuckets(live.limiter?.buckets() ?? [], live.rules?.policy.limits ?? []);
-  addRateGauges(registry, shown);
-  // In a cluster the controller exports them, once for all pods.
-  if (!sidecar.follow) addBudgetGauges(registry, shown);
-  addHealthGauges(registry, status);
-
   const plain = Listener.plain(
     (request, response) => void pipeline.serve(request, response, false),
   );
   const url = await listen(plain.server, options.host, options.port, '--port');
   const listeners = [plain, ...(await intercept(sidecar, pipeline))];
   // Last, since an answer from /readyz says that every port is open.
-  const admin = createAdminServer(adminPages(live, registry, status));
+  const admin = createAdminServer(
+    adminPages({
+      identity,
+      defaults: { tier, user },
+      fed: !!sidecar.follow,
+      live,
+      pipeline,
+      activity,
+      metrics,
+    }),
+  );
   const adminUrl = await listen(admin, options.adminHost, options.adminPort, '--admin-port');
 
   return {
@@ -88,22 +89,6 @@ export async function startProxy(options: ProxyOptions, log: Log): Promise<Runni
       await live.close();
       admin.close();
     },
-  };
-}
-
-function statusOf(identity: PodIdentity, live: LivePolicy, pipeline: Pipeline): ProxyStatus {
-  const { rules, limiter, fault } = live;
-  const stats = limiter?.stats();
-  return {
-    ...identity,
-    policy: rules && { version: rules.version, fault },
-    store: { kind: live.redisUrl ? 'redis' : 'embedded', up: stats?.storeUp ?? false },
-    inFlight: pipeline.inFlight,
-    queued: stats?.queued ?? 0,
-    get buckets() {
-      return limiter?.buckets() ?? [];
-    },
-    ...upstreamStatus(rules),
   };
 }
 

@@ -2,9 +2,9 @@ import { Command, InvalidArgumentError } from 'commander';
 import type { DailyTotal } from '../../limiter/types';
 import { adminFlags, askAdmin, type AdminOptions } from '../admin-client';
 import { flag, toggle } from '../flags';
-import { isMonth, thisMonth } from './month';
+import { isMonth, thisMonth } from '../../telemetry/overview/month';
 import { asCsv, asTable } from './render';
-import { DIMENSIONS, rollUp, type Dimension } from './roll-up';
+import { DIMENSIONS, rollUp, type Dimension } from '../../telemetry/overview/roll-up';
 
 interface ReportOptions extends AdminOptions {
   readonly month: string;

@@ -1,6 +1,6 @@
 import { NANODOLLARS_PER_DOLLAR } from '../../policy/usage';
 import { table } from '../table';
-import { grandTotal, type Dimension, type ReportRow } from './roll-up';
+import { grandTotal, type Dimension, type ReportRow } from '../../telemetry/overview/roll-up';
 
 const COLUMNS = ['requests', 'input_tokens', 'output_tokens', 'dollars', 'estimated_dollars'];
 const DOLLAR = BigInt(NANODOLLARS_PER_DOLLAR);

@@ -33,7 +33,10 @@ function add(row: ReportRow, part: DailyTotal | ReportRow): ReportRow {
 }
 
 /** One row for each combination of names, the dearest first. */
-export function rollUp(totals: readonly DailyTotal[], by: readonly Dimension[]): ReportRow[] {
+export function rollUp(
+  totals: readonly DailyTotal[],
+  by: readonly (Dimension | 'day')[],
+): ReportRow[] {
   const rows = new Map<string, ReportRow>();
   for (const total of totals) {
     const names = by.map((dimension) => total[dimension]);

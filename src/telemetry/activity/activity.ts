@@ -1,0 +1,40 @@
+import type { Limit } from '../../policy/types';
+import type { CallRecord } from '../events';
+import { LimitUses, type LimitActivity } from './limit-use';
+import { Refusals, type RefusalRun } from './refusals';
+import { Traffic, type TrafficCounts } from './traffic';
+
+export interface ActivityReport {
+  readonly startedAt: number;
+  /** Since then. */
+  readonly calls: number;
+  readonly traffic: TrafficCounts;
+  readonly refusals: readonly RefusalRun[];
+  readonly limits: readonly LimitActivity[];
+}
+
+/** What a proxy remembers of its calls, for the page and `status`. All of it is bounded. */
+export class Activity {
+  private readonly startedAt = Date.now();
+  private readonly traffic = new Traffic();
+  private readonly refusals = new Refusals();
+  private readonly limits = new LimitUses();
+  private calls = 0;
+
+  record(call: CallRecord, now: number): void {
+    this.calls++;
+    this.traffic.record(call, now);
+    this.limits.record(call, now);
+    if (call.reason || call.rejections) this.refusals.record(call, now);
+  }
+
+  read(limits: readonly Limit[], now: number): ActivityReport {
+    return {
+      startedAt: this.startedAt,
+      calls: this.calls,
+      traffic: this.traffic.read(now),
+      refusals: this.refusals.read(),
+      limits: this.limits.read(limits, now),
+    };
+  }
+}

@@ -1,0 +1,127 @@
+import { isDeepStrictEqual } from 'node:util';
+import { spanAt } from '../../limiter/calendar';
+import type { AppliedLimit, BudgetPeriod, Limit } from '../../policy/types';
+import { allInput } from '../../policy/usage';
+import type { CallRecord } from '../events';
+import { shortLabel } from '../instruments';
+import { Callers, measureOf, sumUse, type CallerUse } from './callers';
+
+const SHORTEST_WINDOW_MS = 5 * 60_000;
+/** The callers kept apart: by all limits together, and by one at most and at least. */
+const CALLERS = { inAll: 2048, most: 128, least: 4 };
+
+export interface LimitActivity {
+  readonly name: string;
+  /** The calls that it has matched in this pod. */
+  readonly matched: number;
+  /** From when `callers` are counted. */
+  readonly since: number;
+  readonly callers: readonly CallerUse[];
+}
+
+export const longestBudget = ({ allowance }: Limit): BudgetPeriod | undefined =>
+  (['month', 'week', 'day'] as const).find((each) =>
+    allowance.budgets.some(({ period }) => period === each),
+  );
+
+const scopeOf = ({ match, except, per }: Limit): unknown => [match, except, per];
+
+/**
+ * The callers of one limit. A rate's are kept for two windows in turn, so that there is always a
+ * whole one to show. Those of a limit that has only budgets are kept for its calendar period.
+ */
+class LimitUse {
+  matched = 0;
+  private current!: Callers;
+  private previous?: Callers;
+  private since = 0;
+  private turnsAt = 0;
+
+  constructor(public limit: Limit) {}
+
+  callersAt(now: number): Callers {
+    if (now >= this.turnsAt) this.turn(now);
+    return this.current;
+  }
+
+  read(now: number): LimitActivity {
+    const rows = [...this.callersAt(now).read(), ...(this.previous?.read() ?? [])];
+    const callers = sumUse(rows, ({ bucket, user }) => `${bucket}\n${user}`);
+    return { name: this.limit.name, matched: this.matched, since: this.since, callers };
+  }
+
+  private turn(now: number): void {
+    const { rates } = this.limit.allowance;
+    const period = rates.length === 0 ? longestBudget(this.limit) : undefined;
+    const windowMs = Math.max(SHORTEST_WINDOW_MS, ...rates.map(({ periodMs }) => periodMs));
+    const follows = !period && now < this.turnsAt + windowMs;
+    this.previous = follows ? this.current : undefined;
+    this.current = new Callers(measureOf(this.limit));
+    this.since = follows ? this.turnsAt - windowMs : now;
+    this.turnsAt = period ? spanAt(period, now).ends : (follows ? this.turnsAt : now) + windowMs;
+  }
+}
+
+/** How often each limit has matched, and who has used it. */
+export class LimitUses {
+  private readonly byName = new Map<string, LimitUse>();
+  /** Calls in flight during an edit still bring the earlier policy's limits. */
+  private readonly byLimit = new WeakMap<Limit, LimitUse>();
+  private mostCallers = CALLERS.most;
+
+  record(call: CallRecord, now: number): void {
+    const { limits, earlierLimits } = call;
+    if (!limits) return;
+    const user = shortLabel(call.user);
+    for (const applied of limits)
+      this.count(applied, call, user, call.status !== 'rate_limited', now);
+    if (!earlierLimits) return;
+    const counted = new Set(limits.map(({ limit }) => limit));
+    for (const applied of earlierLimits) {
+      if (!counted.has(applied.limit)) this.count(applied, call, user, false, now);
+      counted.add(applied.limit);
+    }
+  }
+
+  /** Of those of a policy's limits that have matched a call. The others are forgotten. */
+  read(limits: readonly Limit[], now: number): LimitActivity[] {
+    const names = new Set(limits.map(({ name }) => name));
+    for (const name of this.byName.keys()) if (!names.has(name)) this.byName.delete(name);
+    return limits
+      .filter(({ name }) => this.byName.has(name))
+      .map((limit) => this.useOf(limit).read(now))
+      .filter(({ matched }) => matched > 0);
+  }
+
+  /** `took`: the call has used the limit. One that was refused or moved on has not. */
+  private count(
+    { limit, bucket }: AppliedLimit,
+    call: CallRecord,
+    user: string,
+    took: boolean,
+    now: number,
+  ): void {
+    const use = this.useOf(limit);
+    use.matched++;
+    if (!took && !call.rejections?.some((rejection) => rejection.limit === limit.name)) return;
+    const caller = use.callersAt(now).of(bucket, user, this.mostCallers);
+    if (!took) return void caller.refused++;
+    const { usage } = call;
+    caller.requests++;
+    caller.tokens += usage ? allInput(usage) + usage.output : 0;
+    caller.cost += call.cost;
+  }
+
+  /** An edit of which calls a limit is for starts its count again. */
+  private useOf(limit: Limit): LimitUse {
+    let use = this.byLimit.get(limit);
+    if (use) return use;
+    use = this.byName.get(limit.name);
+    if (use && isDeepStrictEqual(scopeOf(use.limit), scopeOf(limit))) use.limit = limit;
+    else this.byName.set(limit.name, (use = new LimitUse(limit)));
+    this.byLimit.set(limit, use);
+    const share = Math.floor(CALLERS.inAll / this.byName.size);
+    this.mostCallers = Math.min(CALLERS.most, Math.max(CALLERS.least, share));
+    return use;
+  }
+}

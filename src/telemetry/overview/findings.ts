@@ -1,0 +1,100 @@
+import { hasEnded } from '../../policy/matcher';
+import type { Limit } from '../../policy/types';
+import { counted, momentWords } from '../../policy/words';
+import type { PodSummary, StoreStatus } from '../status';
+import type { Finding, LimitOverview, PodReport } from './types';
+
+const MOST_NAMED = 5;
+const WIPE_IS_NEWS_MS = 24 * 3_600_000;
+
+export const problem = (kind: string, text: string): Finding => ({ kind, level: 'problem', text });
+export const note = (kind: string, text: string): Finding => ({ kind, level: 'note', text });
+
+export function some(names: readonly string[]): string {
+  const more = names.length - MOST_NAMED;
+  return names.slice(0, MOST_NAMED).join(', ') + (more > 0 ? ` and ${more} more` : '');
+}
+
+export const podName = ({ namespace, pod }: PodReport): string => `${namespace}/${pod}`;
+
+/** Says once what holds for many pods, and names the first few. */
+export function byPods(found: readonly (readonly [Finding, pod: string])[]): Finding[] {
+  const groups = new Map<string, [Finding, string[]]>();
+  for (const [finding, pod] of found) {
+    if (!groups.has(finding.text)) groups.set(finding.text, [finding, []]);
+    groups.get(finding.text)![1].push(pod);
+  }
+  return [...groups.values()].map(([finding, pods]) => ({
+    ...finding,
+    text: `${finding.text} In ${counted(pods.length, 'pod')}: ${some(pods)}.`,
+  }));
+}
+
+function* troublesOf(summary: PodSummary, expected: string | undefined): Generator<Finding> {
+  const { policy, store, calls, breakers, keys, skippedTargets } = summary;
+  if (!policy) yield problem('no_policy', 'There is no policy yet.');
+  else if (expected && policy.version !== expected) {
+    yield problem('policy_stale', 'The policy in force is not the latest.');
+  }
+  if (policy?.fault) {
+    yield problem('policy_refused', `An edit of the policy was refused: ${policy.fault}`);
+  }
+  if (!store.up && expected) yield problem('store_down', 'The sidecar cannot reach Redis.');
+  if (calls === 0 && expected) {
+    yield note('no_calls', 'The sidecar has seen no call: the app makes none, or goes past it.');
+  }
+  for (const { provider, model, state } of breakers) {
+    if (state === 'closed') continue;
+    const how = state.replace('_', ' ');
+    yield problem('breaker', `${provider}/${model} has been failing: its breaker is ${how}.`);
+  }
+  for (const { provider, name, restLeftMs } of keys) {
+    if (restLeftMs > 0) yield note('key_resting', `Key ${name} of ${provider} is resting.`);
+  }
+  for (const { route, provider } of skippedTargets) {
+    yield note('target_skipped', `Route ${route} skips ${provider}, for lack of its keys.`);
+  }
+}
+
+export function podFindings(pods: readonly PodReport[], inCluster: boolean): Finding[] {
+  const found = pods.flatMap((report) => {
+    const { summary, expected, fault } = report;
+    const findings = summary
+      ? [...troublesOf(summary, expected)]
+      : [note('unreachable', `The sidecar could not be asked (${fault}).`)];
+    return findings.map((finding) => [finding, podName(report)] as const);
+  });
+  return inCluster ? byPods(found) : found.map(([finding]) => finding);
+}
+
+export function* storeFindings(
+  { kind, up, wipedAt }: StoreStatus,
+  now: number,
+): Generator<Finding> {
+  if (!up) {
+    const what = kind === 'redis' ? 'Redis does not answer' : 'The state folder cannot be written';
+    yield problem('store_down', `${what}. Each pod keeps to its share, and books it later.`);
+  }
+  if (wipedAt && now - wipedAt < WIPE_IS_NEWS_MS) {
+    const when = momentWords(wipedAt - (wipedAt % 1000));
+    yield problem('store_wiped', `Redis came back without its data at ${when}.`);
+  }
+}
+
+/** A bucket that holds some use shows a match in a pod that has gone since. */
+export const hasMatchedNothing = ({ matched, buckets }: LimitOverview): boolean =>
+  matched === 0 && buckets.every(({ used }) => used === 0);
+
+export function* limitFindings(
+  limits: readonly Limit[],
+  overviews: readonly LimitOverview[],
+  now: number,
+): Generator<Finding> {
+  const ended = new Set(limits.filter((limit) => hasEnded(limit, now)).map(({ name }) => name));
+  const idle = overviews
+    .filter((limit) => hasMatchedNothing(limit) && !ended.has(limit.name))
+    .map(({ name }) => name);
+  if (idle.length > 0) yield note('unmatched', `Limits that have matched no call: ${some(idle)}.`);
+  if (ended.size > 0)
+    yield note('ended', `Limits whose \`until\` has passed: ${some([...ended])}.`);
+}

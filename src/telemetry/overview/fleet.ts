@@ -1,0 +1,48 @@
+import { heaviestFirst, sumUse, type Measure } from '../activity/callers';
+import type { PodSummary } from '../status';
+import type { Place, PlacedCaller, PlacedRefusal } from './types';
+
+export interface FleetUse {
+  matched: number;
+  since: number;
+  readonly callers: PlacedCaller[];
+}
+
+const placeOf = ({ namespace, workload, pod }: Place): Place => ({ namespace, workload, pod });
+
+const callerKey = ({ namespace, workload, user, bucket }: PlacedCaller | PlacedRefusal): string =>
+  [namespace, workload, bucket, user].join('\n');
+
+/** The use of each limit by name, with every pod's callers side by side. */
+export function usesOf(summaries: readonly PodSummary[]): Map<string, FleetUse> {
+  const uses = new Map<string, FleetUse>();
+  for (const summary of summaries) {
+    for (const { name, matched, since, callers } of summary.limits) {
+      const use = uses.get(name) ?? { matched: 0, since, callers: [] };
+      uses.set(name, use);
+      use.matched += matched;
+      use.since = Math.min(use.since, since);
+      for (const caller of callers) use.callers.push({ ...caller, ...placeOf(summary) });
+    }
+  }
+  return uses;
+}
+
+export const refusalsOf = (summaries: readonly PodSummary[]): PlacedRefusal[] =>
+  summaries.flatMap((summary) => summary.refusals.map((run) => ({ ...run, ...placeOf(summary) })));
+
+/** Adds up each caller across its workload's pods. */
+export const mergeCallers = (callers: readonly PlacedCaller[], measure: Measure): PlacedCaller[] =>
+  heaviestFirst(sumUse(callers, callerKey), measure);
+
+/** Adds up like refusals across a workload's pods, the latest first. */
+export function mergeRefusals(refusals: readonly PlacedRefusal[]): PlacedRefusal[] {
+  const merged = new Map<string, PlacedRefusal>();
+  for (const run of refusals.toSorted((a, b) => b.at - a.at)) {
+    const key = [run.limit, run.reason, run.provider, run.model, callerKey(run)].join('\n');
+    const latest = merged.get(key);
+    if (latest) latest.count += run.count;
+    else merged.set(key, { ...run });
+  }
+  return [...merged.values()];
+}

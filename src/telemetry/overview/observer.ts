@@ -1,0 +1,151 @@
+import type { Limiter } from '../../limiter/limiter';
+import type { BucketView, DailyTotal } from '../../limiter/types';
+import { printable, quote } from '../../policy/fault';
+import { suggest } from '../../policy/nearest';
+import type { Limit, Policy } from '../../policy/types';
+import { allowanceWords, counted, limitCallWords } from '../../policy/words';
+import { measureOf } from '../activity/callers';
+import { trafficOf } from '../activity/traffic';
+import { elapsedShares, mostUsedFirst } from '../bucket-metrics';
+import { lately } from '../lately';
+import type { PodSummary, StoreStatus } from '../status';
+import { limitFindings, podFindings, storeFindings } from './findings';
+import { mergeCallers, mergeRefusals, refusalsOf, usesOf, type FleetUse } from './fleet';
+import { thisMonth } from './month';
+import { bookedUnder, spendOf } from './spend';
+import type { Finding, Fleet, LimitOverview, LimitReport, Overview } from './types';
+
+const MOST = { buckets: 3000, bucketsALimit: 10, callers: 5, refusals: 50 };
+
+/** Where an overview comes from: a proxy's own parts, or the controller's. */
+export interface Observed {
+  readonly kind: Overview['kind'];
+  readonly cluster: string;
+  /** These two throw while there is none. */
+  policy(): Policy;
+  limiter(): Pick<Limiter, 'list' | 'totals' | 'buckets'>;
+  store(): StoreStatus;
+  fleet(): Promise<Fleet>;
+}
+
+export class UnknownLimit extends Error {}
+
+const summariesOf = ({ pods }: Fleet): PodSummary[] => pods.flatMap(({ summary }) => summary ?? []);
+
+function overviewOf(limit: Limit, views: readonly BucketView[], use?: FleetUse): LimitOverview {
+  const { name, source, mode, allowance, overrides } = limit;
+  const allowances = [limit, ...overrides].map((each) => each.allowance);
+  const more = overrides.length > 0 ? ` (${counted(overrides.length, 'override')})` : '';
+  return {
+    name,
+    source,
+    mode,
+    appliesTo: limitCallWords(limit),
+    allows: allowanceWords(allowance) + more,
+    hasBudgets: allowances.some(({ budgets }) => budgets.length > 0),
+    hasOthers: allowances.some((each) => each.rates.length > 0 || !!each.concurrency || each.deny),
+    matched: use?.matched ?? 0,
+    measure: measureOf(limit),
+    callers: use?.callers ?? [],
+    since: use?.since,
+    buckets: mostUsedFirst(views),
+    bucketsLeftOut: 0,
+  };
+}
+
+/** Answers an operator's questions from the policy, the store and the pods. */
+export class Observer {
+  /** Rejects while the store is down. */
+  readonly monthTotals = lately(() => this.totals(thisMonth()));
+  readonly overview = lately(() => this.readOverview());
+
+  constructor(private readonly observed: Observed) {}
+
+  async totals(month: string): Promise<readonly DailyTotal[]> {
+    return this.observed.limiter().totals(month);
+  }
+
+  async limit(name: string): Promise<LimitReport> {
+    const policy = this.observed.policy();
+    const limit = findLimit(policy.limits, name);
+    const [fleet, views, booked] = await Promise.all([
+      this.observed.fleet(),
+      this.buckets([limit]),
+      bookedUnder(limit, policy, (month) => this.totals(month), Date.now()).catch(() => undefined),
+    ]);
+    const summaries = summariesOf(fleet);
+    const unreachable = fleet.pods.filter(({ summary }) => !summary);
+    return {
+      ...this.heading(podFindings(unreachable, true)),
+      limit: overviewOf(limit, views.get(limit.name)!, usesOf(summaries).get(limit.name)),
+      refusals: refusalsOf(summaries).filter((run) => run.limit === limit.name),
+      booked,
+    };
+  }
+
+  private async readOverview(): Promise<Overview> {
+    const { limits } = this.observed.policy();
+    const [fleet, views, totals] = await Promise.all([
+      this.observed.fleet(),
+      this.buckets(limits),
+      this.monthTotals().catch(() => undefined),
+    ]);
+    const summaries = summariesOf(fleet);
+    const uses = usesOf(summaries);
+    const crowded = [...views.values()].filter(({ length }) => length > MOST.bucketsALimit);
+    const shown = Math.max(MOST.bucketsALimit, Math.floor(MOST.buckets / (crowded.length || 1)));
+    const overviews = limits.map((limit) => {
+      const whole = overviewOf(limit, views.get(limit.name)!, uses.get(limit.name));
+      return {
+        ...whole,
+        callers: mergeCallers(whole.callers, whole.measure).slice(0, MOST.callers),
+        buckets: whole.buckets.slice(0, shown),
+        bucketsLeftOut: Math.max(0, whole.buckets.length - shown),
+      };
+    });
+    return {
+      ...this.heading([
+        ...fleet.findings,
+        ...podFindings(fleet.pods, this.observed.kind === 'cluster'),
+        ...limitFindings(limits, overviews, Date.now()),
+      ]),
+      traffic: trafficOf((outcome, index) =>
+        summaries.reduce((sum, { traffic }) => sum + (traffic[outcome][index] ?? 0), 0),
+      ),
+      limits: overviews,
+      refusals: mergeRefusals(refusalsOf(summaries)).slice(0, MOST.refusals),
+      pods: fleet.pods.map(({ summary, ...report }) => {
+        const { workload, policy, calls, inFlight, queued } = summary ?? {};
+        return { ...report, workload, version: policy?.version, calls, inFlight, queued };
+      }),
+      spend: totals && spendOf(totals),
+      elapsed: elapsedShares(Date.now()),
+    };
+  }
+
+  private heading(others: Finding[]): Omit<LimitReport, 'limit' | 'refusals'> {
+    const { kind, cluster } = this.observed;
+    const store = this.observed.store();
+    const at = Date.now();
+    const findings = [...storeFindings(store, at), ...others].sort(
+      (a, b) => Number(b.level === 'problem') - Number(a.level === 'problem'),
+    );
+    return { kind, cluster, at, store, findings };
+  }
+
+  /** By limit. While the store is down, they are what this process saw last. */
+  private async buckets(limits: readonly Limit[]): Promise<Map<string, BucketView[]>> {
+    const limiter = this.observed.limiter();
+    const views = await limiter.list(limits).catch(() => limiter.buckets());
+    const byLimit = new Map(limits.map(({ name }): [string, BucketView[]] => [name, []]));
+    for (const view of views) byLimit.get(view.limit)?.push(view);
+    return byLimit;
+  }
+}
+
+function findLimit(limits: readonly Limit[], name: string): Limit {
+  const limit = limits.find((each) => each.name === name);
+  if (limit) return limit;
+  const names = limits.map((each) => each.name);
+  throw new UnknownLimit(printable(`no limit is named ${quote(name)}${suggest(name, names)}`));
+}

@@ -1,0 +1,107 @@
+import type { BucketView } from '../../limiter/types';
+import type { BudgetPeriod, Limit, Policy } from '../../policy/types';
+import type { CallerUse, Measure } from '../activity/callers';
+import type { RefusalRun } from '../activity/refusals';
+import type { TrafficCounts } from '../activity/traffic';
+import type { PodIdentity } from '../events';
+import type { PodSummary, StoreStatus } from '../status';
+
+/** Something that an operator should know of, in a sentence. */
+export interface Finding {
+  readonly kind: string;
+  /** `problem`: calls are, or may be, limited otherwise than the policy says. */
+  readonly level: 'problem' | 'note';
+  readonly text: string;
+}
+
+/** What became of asking one pod. */
+export interface PodReport {
+  readonly namespace: string;
+  readonly pod: string;
+  /** The version of the policy that it should have. */
+  readonly expected?: string;
+  readonly summary?: PodSummary;
+  /** Why there is no summary. */
+  readonly fault?: string;
+}
+
+/** One proxy, or all of a cluster's. */
+export interface Fleet {
+  readonly pods: readonly PodReport[];
+  /** What only the one who asked them can know. */
+  readonly findings: readonly Finding[];
+}
+
+export type Place = Pick<PodIdentity, 'namespace' | 'workload' | 'pod'>;
+export type PlacedCaller = CallerUse & Place;
+export type PlacedRefusal = RefusalRun & Place;
+
+export interface LimitOverview extends Pick<Limit, 'name' | 'source' | 'mode'> {
+  /** In words. */
+  readonly appliesTo: string;
+  readonly allows: string;
+  readonly hasBudgets: boolean;
+  /** It has rates or a concurrency, or denies. */
+  readonly hasOthers: boolean;
+  /** The calls that it has matched in the pods that answered. */
+  readonly matched: number;
+  readonly measure: Measure;
+  readonly callers: readonly PlacedCaller[];
+  /** From when the callers are counted, if there are any. */
+  readonly since?: number;
+  /** The most used first. */
+  readonly buckets: readonly BucketView[];
+  readonly bucketsLeftOut: number;
+}
+
+export interface PodOverview extends Omit<PodReport, 'summary'> {
+  readonly workload?: string;
+  readonly version?: string;
+  readonly calls?: number;
+  readonly inFlight?: number;
+  readonly queued?: number;
+}
+
+/** Money is in nanodollars. */
+export interface Spent {
+  readonly name: string;
+  readonly requests: number;
+  readonly tokens: number;
+  readonly cost: number;
+}
+
+interface Heading {
+  readonly kind: 'proxy' | 'cluster';
+  readonly cluster: string;
+  readonly at: number;
+  readonly store: StoreStatus;
+  readonly findings: readonly Finding[];
+  readonly refusals: readonly PlacedRefusal[];
+}
+
+/** The JSON at `/overview`, which the page and `tokenweir status` show. */
+export interface Overview extends Heading {
+  readonly traffic: TrafficCounts;
+  readonly limits: readonly LimitOverview[];
+  readonly pods: readonly PodOverview[];
+  /** This month's. Absent while the store is down. */
+  readonly spend?: Record<'days' | 'teams' | 'workloads' | 'models', readonly Spent[]>;
+  /** How much of each period has gone by. */
+  readonly elapsed: Record<BudgetPeriod, number>;
+}
+
+/** The JSON at `/limit`. Its callers and refusals are each pod's own. */
+export interface LimitReport extends Heading {
+  readonly limit: LimitOverview;
+  /** By workload, from the daily totals, where those can tell which calls the limit matches. */
+  readonly booked?: {
+    readonly period: BudgetPeriod;
+    readonly rows: readonly (Spent & { readonly bucket: string })[];
+  };
+}
+
+/** The JSON at `/policy`: what is in force, and who a caller is unless it says otherwise. */
+export interface LivePolicyAnswer {
+  readonly policy: Policy;
+  readonly caller: Partial<PodIdentity> & { readonly tier?: string; readonly user?: string };
+}
