@@ -23,6 +23,7 @@ export class Accounts {
   readonly link: Link;
   /** The number of pods that we were told of. */
   pods = 1;
+  closed = false;
   /** Nothing stays owed or on lease for longer than two of these. */
   private readonly tickMs: number;
   private readonly leased = new Set<Lane>();
@@ -53,7 +54,8 @@ export class Accounts {
 
   /** Debits a bucket, or with a negative amount gives back. */
   owe(mirror: Mirror, amount: number): void {
-    if (amount === 0 || (!this.link.up && this.shares.add(mirror, amount))) return;
+    if (amount === 0) return;
+    if (!this.link.up && mirror.rule.kind === 'rate') return this.shares.add(mirror, amount);
     this.outbox.debt(mirror).add += amount;
     this.flushSoon();
   }
@@ -90,6 +92,7 @@ export class Accounts {
 
   /** Books all that is owed, and says whether it could. Calls in flight are charged their estimates. */
   async close(): Promise<boolean> {
+    this.closed = true;
     this.heartbeat?.cancel();
     this.link.stop();
     this.link.member = false;

@@ -64,9 +64,10 @@ export class Pass implements Ticket {
   }
 
   private end(settlement: Settlement | undefined): void {
-    if (this.ended) return;
-    this.ended = true;
     const { accounts } = this.parts;
+    // Closing has charged every hold its estimate.
+    if (this.ended || (accounts.closed && this.holdId)) return;
+    this.ended = true;
     const now = accounts.clock.now();
     if (settlement?.served) {
       const row = accounts.rows.find(this.call.demand.facts, this.admittedAt, true);

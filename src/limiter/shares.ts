@@ -46,13 +46,12 @@ export class Shares {
     });
   }
 
-  /** Debits a rate, and says whether it has a share to debit. */
-  add(mirror: Mirror, amount: number): boolean {
+  /** Debits this pod's share of a rate, if it has needed one. */
+  add(mirror: Mirror, amount: number): void {
     const share = mirror.rule.kind === 'rate' && this.shares.get(mirror);
-    if (!share) return false;
+    if (!share) return;
     share.level -= amount;
     share.used += amount;
-    return true;
   }
 
   /** The provider has said how much of its quota is used. */

@@ -73,10 +73,12 @@ describe.each([true, false])('with embedded %s', (embedded) => {
     expect([await spent(fleet, limits), await totals(fleet)]).toEqual([1, []]);
   });
 
-  test('closing charges the calls in flight their estimate', async () => {
+  test('closing charges the calls in flight their estimate, and nothing more', async () => {
     const fleet = new Fleet(2, { embedded });
-    await fleet.call(demand([budget(1000)], { worstCase: charge(500) }));
-    await fleet.clock.until(fleet.pods[0].close());
+    const ticket = await fleet.call(demand([budget(1000)], { worstCase: charge(500) }));
+    const closing = fleet.pods[0].close();
+    ticket.settle(served(7));
+    await fleet.clock.until(closing);
     expect(await spent(fleet, [budget(1000)], 1)).toBe(100);
   });
 });

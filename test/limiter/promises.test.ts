@@ -1,14 +1,12 @@
-import { execFile } from 'node:child_process';
-import { promisify } from 'node:util';
 import { isKept, SCENARIOS } from './simulation/promises';
 import type { Figure } from './simulation/scenario';
+import { printedBy } from './support/program';
 
 let figures: Figure[][];
 
 // In a process of its own, because jest's sandbox makes it four times slower.
 beforeAll(async () => {
-  const program = ['scripts/run.mjs', 'test/limiter/simulation/print.ts'];
-  figures = JSON.parse((await promisify(execFile)(process.execPath, program)).stdout);
+  figures = await printedBy('test/limiter/simulation/print.ts');
 }, 600_000);
 
 test.each(SCENARIOS.map((each, i) => ({ ...each, i })))('$promise: $title', ({ i }) => {

@@ -34,7 +34,8 @@ export interface Load {
 
 /** Sends calls at random moments, whether or not earlier ones have been answered. */
 export function startLoad({ proxies, perSecond, skewed, headers }: Load) {
-  const agent = new http.Agent({ keepAlive: true, maxFreeSockets: 2000 });
+  // Enough to fill a proxy's queue. Without a bound, a stall would end in thousands of connections.
+  const agent = new http.Agent({ keepAlive: true, maxSockets: 600, maxFreeSockets: 600 });
   const random = seeded(perSecond);
   const results: Promise<Result>[] = [];
   let dueAt = performance.now();

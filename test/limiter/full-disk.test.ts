@@ -1,0 +1,35 @@
+import fs from 'node:fs';
+import { Limiter } from '../../src/limiter/limiter';
+import { openEmbeddedStore } from '../../src/store/embedded-store';
+import { scratchDir } from '../support/scene';
+import { budget, demand, SECOND, served } from './support/builders';
+import { VirtualClock } from './support/virtual-clock';
+
+test('a full disk is reported, fails no call, and loses no spend once there is room', async () => {
+  const [clock, stateDir, limits] = [new VirtualClock(), scratchDir(), [budget(1000)]];
+  const open = async () => {
+    const store = await openEmbeddedStore({ stateDir, clock });
+    return new Limiter({ store, clock, pod: 'a', queue: { size: 0, maxWaitMs: 0 }, pods: 1 });
+  };
+  const limiter = await open();
+  const errors: string[] = [];
+  limiter.on('storeDown', ({ message }) => errors.push(message));
+  const full = jest.spyOn(fs, 'writeSync').mockImplementation(() => {
+    throw new Error('ENOSPC');
+  });
+  try {
+    for (let i = 0; i < 3; i++) {
+      ((await limiter.admit(demand(limits))) as any).settle(served(7));
+      await clock.advance(SECOND);
+    }
+  } finally {
+    full.mockRestore();
+  }
+  await clock.advance(SECOND);
+  expect([errors, limiter.stats().storeUp]).toEqual([['ENOSPC'], true]);
+  await limiter.close();
+
+  const next = await open();
+  expect((await next.read(limits))[0].used).toBe(21);
+  await next.close();
+});
