@@ -1,8 +1,7 @@
 import { once } from 'node:events';
-import { createServer } from 'node:http';
 import { isIPv6, type AddressInfo, type Server } from 'node:net';
 import type { V1EnvVar, V1ResourceRequirements } from '@kubernetes/client-node';
-import { adminApp } from '../controller/admin';
+import { controllerPages } from '../controller/admin/pages';
 import { startController, type ControllerSettings } from '../controller/controller';
 import { KubeApi } from '../controller/kube/api';
 import {
@@ -12,8 +11,10 @@ import {
 } from '../controller/kube/connection';
 import { withPassword } from '../controller/redis-address';
 import { parseRedisUrl } from '../store/redis-url';
+import { createAdminServer } from '../proxy/admin';
 import { createLog } from '../telemetry/log';
 import { readCertificates } from '../upstream/certificates';
+import { storeReader } from './store-reader';
 
 export interface ControllerOptions {
   readonly namespace: string;
@@ -100,7 +101,8 @@ export async function runController(options: ControllerOptions): Promise<void> {
 
   const controller = await startController(api, settings, log);
   const port = await listen(controller.server, options.port, options.host);
-  const admin = createServer(adminApp(controller));
+  const store = await storeReader(controller.redisUrl, settings.sidecar.extraCa);
+  const admin = createAdminServer(controllerPages({ ...options, controller, api, store }));
   const adminPort = await listen(admin, options.adminPort, options.host);
   log.info({ port, adminPort }, 'The controller is ready.');
   await stopping;

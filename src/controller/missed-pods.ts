@@ -3,7 +3,7 @@ import type { Log } from '../telemetry/log';
 import { optsOut } from './inject/annotations';
 import type { KubeApi, KubeObject } from './kube/api';
 import { postEvent } from './kube/events';
-import { Watcher } from './kube/watcher';
+import { Watcher, type Collection } from './kube/watcher';
 import { INJECT, INJECTED_LABEL, UNFINISHED_PODS } from './names';
 
 interface BarePod {
@@ -22,6 +22,26 @@ const EVENT = {
     'This pod asks for the tokenweir sidecar but has none, so it is not limited. Replace it.',
 } as const;
 
+export const BARE_PODS: Collection = {
+  path: '/api/v1/pods',
+  selectors: { labelSelector: `!${INJECTED_LABEL}`, fieldSelector: UNFINISHED_PODS },
+  metadataOnly: true,
+};
+export const LABELLED_NAMESPACES: Collection = {
+  path: '/api/v1/namespaces',
+  selectors: { labelSelector: `${INJECT} in (true,True,enabled)` },
+  metadataOnly: true,
+};
+
+export const asksForSidecar = (
+  { namespace, wish }: Pick<BarePod, 'namespace' | 'wish'>,
+  ownNamespace: string,
+  labelled: { has(namespace: string): boolean },
+): boolean =>
+  namespace !== ownNamespace &&
+  namespace !== 'kube-system' &&
+  (wish === undefined ? labelled.has(namespace) : !optsOut(wish));
+
 /**
  * Finds pods that ask for the sidecar and run without it, as `failurePolicy: Ignore` allows, and
  * raises an Event on each. Returns a function that lists them.
@@ -35,9 +55,7 @@ export function watchMissedPods(
   const pods = new Watcher(
     api,
     {
-      path: '/api/v1/pods',
-      selectors: { labelSelector: `!${INJECTED_LABEL}`, fieldSelector: UNFINISHED_PODS },
-      metadataOnly: true,
+      ...BARE_PODS,
       keep: ({ metadata: { namespace = '', name, uid, annotations } }: KubeObject): BarePod => ({
         namespace,
         name,
@@ -47,19 +65,9 @@ export function watchMissedPods(
     },
     log,
   );
-  const selectors = { labelSelector: `${INJECT} in (true,True,enabled)` };
-  const labelled = new Watcher(
-    api,
-    { path: '/api/v1/namespaces', selectors, metadataOnly: true, keep: () => true },
-    log,
-  );
+  const labelled = new Watcher(api, { ...LABELLED_NAMESPACES, keep: () => true }, log);
   const missed = (): BarePod[] =>
-    [...pods.items.values()].filter(
-      ({ namespace, wish }) =>
-        namespace !== ownNamespace &&
-        namespace !== 'kube-system' &&
-        (wish === undefined ? labelled.items.has(namespace) : !optsOut(wish)),
-    );
+    [...pods.items.values()].filter((pod) => asksForSidecar(pod, ownNamespace, labelled.items));
 
   async function keepFlagging(): Promise<void> {
     await Promise.all([pods.start(signal), labelled.start(signal)]);

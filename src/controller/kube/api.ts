@@ -45,9 +45,10 @@ export const ignoreStatus =
  * no time-outs and drop fields they do not know.
  */
 export class KubeApi {
-  private readonly agent = new Agent({ keepAlive: true, maxSockets: 32 });
-
-  constructor(private readonly connection: Connection) {}
+  constructor(
+    private readonly connection: Connection,
+    private readonly agent = new Agent({ keepAlive: true, maxSockets: 32 }),
+  ) {}
 
   async call<T>(path: string, call: KubeCall = {}): Promise<T> {
     return (await json(await this.open(path, call))) as T;

@@ -30,7 +30,7 @@ type WatchEvent<T> =
 const RELIST_MS = 5 * 60_000;
 const RETRY_MS = 500;
 
-const keyOf = ({ metadata }: KubeObject): string =>
+export const keyOf = ({ metadata }: KubeObject): string =>
   metadata.namespace ? `${metadata.namespace}/${metadata.name}` : metadata.name;
 
 /** Reads a whole collection a page at a time, and returns its resource version. */

@@ -15,7 +15,8 @@ export function some(names: readonly string[]): string {
   return names.slice(0, MOST_NAMED).join(', ') + (more > 0 ? ` and ${more} more` : '');
 }
 
-export const podName = ({ namespace, pod }: PodReport): string => `${namespace}/${pod}`;
+export const podName = ({ namespace, pod }: Pick<PodReport, 'namespace' | 'pod'>): string =>
+  `${namespace}/${pod}`;
 
 /** Says once what holds for many pods, and names the first few. */
 export function byPods(found: readonly (readonly [Finding, pod: string])[]): Finding[] {
@@ -44,9 +45,9 @@ function* troublesOf(summary: PodSummary, expected: string | undefined): Generat
     yield note('no_calls', 'The sidecar has seen no call: the app makes none, or goes past it.');
   }
   for (const { provider, model, state } of breakers) {
-    if (state === 'closed') continue;
-    const how = state.replace('_', ' ');
-    yield problem('breaker', `${provider}/${model} has been failing: its breaker is ${how}.`);
+    const breaker = `The breaker of ${provider}/${model}`;
+    if (state === 'open') yield problem('breaker_open', `${breaker} is open: it keeps failing.`);
+    if (state === 'half_open') yield note('breaker_half_open', `${breaker} is half open.`);
   }
   for (const { provider, name, restLeftMs } of keys) {
     if (restLeftMs > 0) yield note('key_resting', `Key ${name} of ${provider} is resting.`);

@@ -1,0 +1,53 @@
+import { canIntercept } from '../../policy/providers';
+import { byPods, note, podName, problem, some } from '../../telemetry/overview/findings';
+import type { Finding, Fleet } from '../../telemetry/overview/types';
+import { interceptableHosts } from '../inject/interception';
+import type { KubeApi } from '../kube/api';
+import type { LivePolicies } from '../policies/live-policies';
+import { askSidecars, listSidecars, type SidecarPod } from './sidecars';
+
+const OUT_OF_TOUCH_MS = 60_000;
+
+function* policyFindings({ set, watcher }: LivePolicies): Generator<Finding> {
+  for (const [id, { outcome, faults }] of set.verdicts) {
+    if (outcome === 'accepted') continue;
+    const lastGood = set.inForce.has(id) ? 'its last good text stays in force' : 'not in force';
+    const state = outcome === 'stale' ? 'names what is gone' : `is refused, and ${lastGood}`;
+    yield problem(`configmap_${outcome}`, `ConfigMap ${id} ${state}: ${faults[0]}`);
+  }
+  if (Date.now() - watcher.syncedAt > OUT_OF_TOUCH_MS) {
+    yield problem('out_of_touch', 'The controller cannot watch ConfigMaps, so edits do not apply.');
+  }
+  const plain = Object.values(set.policy.providers).filter((provider) => !canIntercept(provider));
+  if (plain.length > 0) {
+    const names = some(plain.map(({ name }) => name));
+    yield note('needs_base_url', `Providers that are limited only in base-url mode: ${names}.`);
+  }
+}
+
+/** A pod's hosts are fixed when it is created. */
+function podsBeforeProviders(pods: readonly SidecarPod[], wanted: readonly string[]): Finding[] {
+  return byPods(
+    pods.flatMap((pod) => {
+      const missing = wanted.filter((host) => pod.hosts && !pod.hosts.includes(host));
+      if (missing.length === 0) return [];
+      const text = `Calls to ${some(missing)} go past a sidecar older than that provider. Restart it.`;
+      return [[problem('predates_provider', text), podName(pod)] as const];
+    }),
+  );
+}
+
+/** Every sidecar of the cluster as it stands, and what is amiss with their policy. */
+export async function readFleet(api: KubeApi, policies: LivePolicies): Promise<Fleet> {
+  const { set } = policies;
+  const findings = [...policyFindings(policies)];
+  const pods = await listSidecars(api).catch((error: Error) => {
+    findings.push(problem('no_pod_list', `The controller cannot list pods: ${error.message}`));
+    return [];
+  });
+  const reports = await askSidecars(pods);
+  return {
+    pods: reports.map((each) => ({ ...each, expected: set.forNamespace(each.namespace).version })),
+    findings: [...findings, ...podsBeforeProviders(pods, interceptableHosts(set.policy))],
+  };
+}

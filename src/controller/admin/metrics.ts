@@ -1,0 +1,38 @@
+import { addGauge, only, type Metrics, type Sample } from '../../telemetry/instruments';
+import type { Controller } from '../controller';
+
+/** The controller's own health. */
+export function addControllerGauges(metrics: Metrics, controller: Controller): void {
+  const { policies, pods, feed, missedPods } = controller;
+  const labelled = (name: string, help: string, labelNames: string[], samples: () => Sample[]) =>
+    addGauge(metrics, { name: `tokenweir_controller_${name}`, help, labelNames, samples });
+  const gauge = (name: string, help: string, read: () => number): void =>
+    labelled(name, help, [], () => only(read()));
+  const faults = (): Sample[] =>
+    [...policies.set.verdicts]
+      .filter(([, { outcome }]) => outcome !== 'accepted')
+      .map(([configmap, { outcome }]) => [{ configmap, outcome }, 1]);
+
+  gauge('sidecars', 'Sidecars that follow this replica.', () => feed.size);
+  gauge('pods', 'Running or starting pods that have the sidecar.', () => pods.items.size);
+  gauge('configmaps', 'ConfigMaps that hold policies.', () => policies.set.verdicts.size);
+  gauge('faulty_configmaps', 'Those of them that are refused or stale.', () => faults().length);
+  labelled('configmap_fault', '1 for each of those.', ['configmap', 'outcome'], faults);
+  gauge(
+    'sync_age_seconds',
+    'Time since the API server last confirmed the ConfigMaps; normally under 25.',
+    () => (Date.now() - policies.watcher.syncedAt) / 1000,
+  );
+  gauge('resident_memory_bytes', "This replica's memory.", () => process.memoryUsage.rss());
+  if (missedPods) {
+    gauge('missed_pods', 'Pods that ask for the sidecar and lack it.', () => missedPods().length);
+  }
+  // Without a namespace label, which Prometheus may overwrite. A version is a hash of the content.
+  labelled('policy_info', 'The versions that sidecars should have.', ['version'], () => {
+    const namespaces = new Set([...pods.items.keys()].map((key) => key.split('/')[0]!));
+    const versions = new Set(
+      [...namespaces].map((each) => policies.set.forNamespace(each).version),
+    );
+    return [...versions].map((version) => [{ version }, 1]);
+  });
+}

@@ -1,0 +1,96 @@
+import type { Limiter } from '../../limiter/limiter';
+import type { BucketView } from '../../limiter/types';
+import { quote } from '../../policy/fault';
+import type { Allowance, Limit } from '../../policy/types';
+import { ALIVE, commonPages, json, type AdminPages } from '../../telemetry/admin-pages';
+import { addBudgetGauges, publicBuckets } from '../../telemetry/bucket-metrics';
+import { addStoreGauges } from '../../telemetry/health-metrics';
+import { Metrics } from '../../telemetry/instruments';
+import { lately } from '../../telemetry/lately';
+import { Observer } from '../../telemetry/overview/observer';
+import type { LivePolicyAnswer } from '../../telemetry/overview/types';
+import { addSpendGauge } from '../../telemetry/spend-metrics';
+import type { StoreStatus } from '../../telemetry/status';
+import type { Controller } from '../controller';
+import { ignoreStatus, metadataOnly, type KubeApi, type KubeObject } from '../kube/api';
+import { readFleet } from './fleet';
+import { addControllerGauges } from './metrics';
+
+const KILOBYTES = { budgets: 4000, spend: 500 };
+
+/** The fleet's store, which the controller only reads. */
+export interface StoreReader {
+  limiter(): Limiter;
+  status(): StoreStatus;
+}
+
+export interface AdminParts {
+  readonly controller: Controller;
+  readonly api: KubeApi;
+  readonly store: StoreReader;
+  readonly cluster: string;
+  readonly teamLabel: string;
+}
+
+function budgetsOnly(limit: Limit): Limit {
+  const strip = <Rule extends { allowance: Allowance }>(rule: Rule): Rule => ({
+    ...rule,
+    allowance: { budgets: rule.allowance.budgets, rates: [], deny: false },
+  });
+  return { ...strip(limit), overrides: limit.overrides.map(strip) };
+}
+
+function metricsOf({ controller, store }: AdminParts, observer: Observer): Metrics {
+  const metrics = new Metrics();
+  const budgets = lately(async (): Promise<BucketView[]> => {
+    const limits = controller.policies.set.policy.limits.map(budgetsOnly);
+    const views = await store
+      .limiter()
+      .list(limits)
+      .catch(() => []);
+    return publicBuckets(views, limits, metrics.room(KILOBYTES.budgets));
+  });
+  addControllerGauges(metrics, controller);
+  addBudgetGauges(metrics, budgets);
+  addSpendGauge(metrics, () => observer.monthTotals().catch(() => []), KILOBYTES.spend);
+  // Only a reading shows whether Redis answers.
+  addStoreGauges(metrics, () => budgets().then(() => store.status()));
+  return metrics;
+}
+
+async function policyOf(parts: AdminParts, namespace: string): Promise<LivePolicyAnswer> {
+  const { controller, api, cluster, teamLabel } = parts;
+  const found = await api
+    .call<KubeObject>(`/api/v1/namespaces/${namespace}`, { accept: metadataOnly() })
+    .catch(ignoreStatus(404));
+  const team = new Map(Object.entries(found?.metadata.labels ?? {})).get(teamLabel);
+  // With other namespaces' limits too, so that `explain` can say why they do not apply.
+  const { policy } = controller.policies.set;
+  return { policy, caller: { cluster, namespace, team: team || namespace } };
+}
+
+/** The controller's metrics, probes and status. They are served only once it is ready. */
+export function controllerPages(parts: AdminParts): AdminPages {
+  const { controller, api, store, cluster } = parts;
+  const observer = new Observer({
+    kind: 'cluster',
+    cluster,
+    policy: () => controller.policies.set.policy,
+    limiter: () => store.limiter(),
+    store: () => store.status(),
+    fleet: lately(() => readFleet(api, controller.policies)),
+  });
+  const pages = commonPages(metricsOf(parts, observer), observer);
+  return {
+    ...pages,
+    '/readyz': ALIVE,
+    '/status': pages['/overview']!,
+    '/policy': {
+      async answer(query) {
+        const namespace = query.get('namespace') || 'default';
+        if (/^[a-z0-9-]{1,63}$/.test(namespace)) return json(await policyOf(parts, namespace));
+        return { status: 400, body: `${quote(namespace)} is not a namespace's name\n` };
+      },
+    },
+  };
+}

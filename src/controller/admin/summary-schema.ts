@@ -1,0 +1,54 @@
+import { z } from 'zod';
+import type { PodSummary } from '../../telemetry/status';
+
+const text = z.string().max(1000);
+const figure = z.number();
+/** Unix milliseconds that a `Date` can hold. */
+const moment = z.number().min(0).max(8e15);
+const list = <Shape extends z.ZodRawShape>(shape: Shape) => z.array(z.object(shape));
+const target = { provider: text, model: text };
+const caller = { user: text, bucket: text };
+const counts = z.array(figure);
+
+/** Any team can run a pod, so one pod's answer must not be able to spoil the others'. */
+export const summarySchema: z.ZodType<PodSummary> = z.object({
+  cluster: text,
+  team: text,
+  namespace: text,
+  workload: text,
+  pod: text,
+  policy: z
+    .object({ version: text, from: z.enum(['controller', 'files']), fault: text.optional() })
+    .optional(),
+  store: z.object({ kind: z.enum(['embedded', 'redis']), up: z.boolean() }),
+  inFlight: figure,
+  queued: figure,
+  breakers: list({ ...target, state: z.enum(['closed', 'half_open', 'open']) }),
+  keys: list({
+    provider: text,
+    name: text,
+    held: z.boolean(),
+    inFlight: figure,
+    restLeftMs: figure,
+  }),
+  skippedTargets: list({ route: text, provider: text, model: text.optional() }),
+  startedAt: moment,
+  calls: figure,
+  traffic: z.object({ passed: counts, rerouted: counts, refused: counts, failed: counts }),
+  refusals: list({
+    ...target,
+    ...caller,
+    limit: text,
+    reason: text,
+    observed: z.boolean(),
+    count: figure,
+    at: moment,
+    callId: text,
+  }),
+  limits: list({
+    name: text,
+    matched: figure,
+    since: moment,
+    callers: list({ ...caller, requests: figure, tokens: figure, cost: figure, refused: figure }),
+  }),
+});
