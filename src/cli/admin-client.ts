@@ -1,25 +1,65 @@
-import type { Option } from 'commander';
+import { InvalidArgumentError, type Option } from 'commander';
+import { printable } from '../policy/fault';
+import type { Cluster, ClusterOptions } from './cluster/cluster';
 import { flag } from './flags';
 
-const TIMEOUT_MS = 30_000;
+const TIMEOUT_MS = 45_000;
 
-export interface AdminOptions {
-  readonly url: string;
+export interface AdminOptions extends ClusterOptions {
+  readonly url?: string;
+}
+
+/** The admin port of a proxy, or of a cluster's controller. */
+export interface Admin {
+  readonly cluster?: Cluster;
+  ask<Answer>(path: string): Promise<Answer>;
+}
+
+type Get = (path: string) => Promise<{ status: number; body: string }>;
+
+function address(text: string): string {
+  const url = text.includes('://') ? text : `http://${text}`;
+  if (URL.canParse(url) && /^https?:/i.test(url)) return url.replace(/\/+$/, '');
+  throw new InvalidArgumentError('Give an address such as http://127.0.0.1:7421.');
 }
 
 export function adminFlags(): Option[] {
-  return [flag('--url <url>', "a proxy's admin address").makeOptionMandatory()];
+  return [
+    flag('--url <url>', "a proxy's admin address; without it, the cluster").argParser(address),
+    flag('--kubeconfig <file>', 'default: $KUBECONFIG, or ~/.kube/config'),
+    flag('--context <name>', "default: the kubeconfig's current one"),
+    flag('--controller-namespace <name>', 'default: tokenweir, or else wherever it is'),
+  ].map((option) => option.helpGroup('Whom to ask:'));
 }
 
-/** Fetches JSON from a proxy's admin port. */
-export async function askAdmin<Answer>({ url }: AdminOptions, path: string): Promise<Answer> {
-  try {
-    const signal = AbortSignal.timeout(TIMEOUT_MS);
-    const response = await fetch(url.replace(/\/+$/, '') + path, { signal });
-    if (!response.ok) throw new Error(`${response.status} ${(await response.text()).trim()}`);
-    return (await response.json()) as Answer;
-  } catch (error) {
-    const { message } = ((error as Error).cause ?? error) as Error;
-    throw new Error(`Cannot ask the proxy's admin port at ${url}: ${message}`, { cause: error });
+function asking(whom: string, get: Get): Admin['ask'] {
+  const failure = (cause: string): Error => new Error(printable(`Cannot ask ${whom}: ${cause}`));
+  return async (path) => {
+    const { status, body } = await get(path).catch((error: Error) => {
+      throw failure(error.message || String((error as NodeJS.ErrnoException).code));
+    });
+    const message = body.trim().slice(0, 500);
+    if (status === 400) throw new Error(printable(message));
+    if (status === 403 || status === 503) throw failure(message);
+    if (status === 200 && /^[[{]/.test(body)) return JSON.parse(body);
+    throw failure(`it is not tokenweir's admin port (7421 by default); it answered ${status}`);
+  };
+}
+
+export async function openAdmin(options: AdminOptions): Promise<Admin> {
+  const { url } = options;
+  if (url) {
+    const get: Get = async (path) => {
+      const response = await fetch(url + path, { signal: AbortSignal.timeout(TIMEOUT_MS) }).catch(
+        (error: Error) => Promise.reject(error.cause ?? error),
+      );
+      return { status: response.status, body: await response.text() };
+    };
+    return { ask: asking(`the proxy at ${url}`, get) };
   }
+  const cluster = await (await import('./cluster/cluster')).openCluster(options);
+  const { getFromPod } = await import('./cluster/port-forward');
+  const { config, controller } = cluster;
+  const get: Get = (path) => getFromPod(config, controller, path, TIMEOUT_MS);
+  return { cluster, ask: asking(`the controller ${controller.namespace}/${controller.pod}`, get) };
 }

@@ -6,6 +6,7 @@ import { demoCommand } from './demo/command';
 import { explainCommand } from './explain';
 import { proxyCommand } from './proxy/command';
 import { reportCommand } from './report/command';
+import { statusCommand } from './status/command';
 
 // Each command declares its flags up front, and imports its work only when it runs.
 const commands: Command[] = [
@@ -13,6 +14,7 @@ const commands: Command[] = [
   controllerCommand(),
   checkCommand(),
   explainCommand(),
+  statusCommand(),
   reportCommand(),
   demoCommand(),
 ];

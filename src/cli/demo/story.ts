@@ -7,7 +7,7 @@ const OPUS = { path: '/anthropic/v1/messages', model: 'claude-opus-4-1' };
 export const CAST = [
   { user: 'chat', tier: 'pro', ...GPT, promptWords: 400, maxTokens: 300 },
   { user: 'batch', tier: 'free', ...GPT, promptWords: 1500, maxTokens: 500 },
-  { user: 'agent', tier: 'basic', ...OPUS, promptWords: 5000, maxTokens: 2000 },
+  { user: 'agent', tier: 'basic', ...OPUS, promptWords: 1200, maxTokens: 500 },
 ] as const satisfies readonly Habits[];
 
 export interface Act {
@@ -31,7 +31,7 @@ const FLOOD: Act = {
 const RUNAWAY: Act = {
   seconds: 7,
   caption: 'An agent gets stuck in a loop, until its budget of $2 a day runs out.',
-  calls: { chat: 4, batch: 3, agent: 3 },
+  calls: { chat: 4, batch: 3, agent: 9 },
 };
 const OUTAGE: Act = {
   seconds: 6,

@@ -1,6 +1,6 @@
 import { Command, InvalidArgumentError } from 'commander';
 import type { DailyTotal } from '../../limiter/types';
-import { adminFlags, askAdmin, type AdminOptions } from '../admin-client';
+import { adminFlags, openAdmin, type AdminOptions } from '../admin-client';
 import { flag, toggle } from '../flags';
 import { isMonth, thisMonth } from '../../telemetry/overview/month';
 import { asCsv, asTable } from './render';
@@ -39,7 +39,8 @@ export function reportCommand(): Command {
     command.addOption(option);
   }
   return command.action(async (options: ReportOptions) => {
-    const totals = await askAdmin<DailyTotal[]>(options, `/totals?month=${options.month}`);
+    const { ask } = await openAdmin(options);
+    const totals = await ask<DailyTotal[]>(`/totals?month=${options.month}`);
     const rows = rollUp(totals, options.by);
     process.stdout.write(
       options.csv ? asCsv(options.by, rows) : asTable(options.month, options.by, rows),

@@ -1,0 +1,85 @@
+import type { Agent, RequestOptions } from 'node:https';
+import type { KubeConfig, V1Pod } from '@kubernetes/client-node';
+import { KubeApi, KubeError } from '../../controller/kube/api';
+import { kubeconfigConnection } from '../../controller/kube/connection';
+import { listAll } from '../../controller/kube/watcher';
+import { loadKubeconfig, type KubeconfigOptions } from './kubeconfig';
+import type { PodAddress } from './port-forward';
+
+const USUAL_NAMESPACE = 'tokenweir';
+const CONTROLLERS = 'app.kubernetes.io/name=tokenweir,app.kubernetes.io/component=controller';
+
+export interface ClusterOptions extends KubeconfigOptions {
+  readonly controllerNamespace?: string;
+}
+
+/** A cluster as the user may see it, and a controller in it that is ready. */
+export interface Cluster {
+  readonly config: KubeConfig;
+  readonly api: KubeApi;
+  readonly controller: PodAddress;
+}
+
+export const isForbidden = (error: unknown): boolean =>
+  error instanceof KubeError && error.status === 403;
+
+/** Nothing if the user may not list them. */
+async function controllersIn(api: KubeApi, namespace?: string): Promise<V1Pod[] | undefined> {
+  const pods: V1Pod[] = [];
+  const within = namespace ? `/namespaces/${encodeURIComponent(namespace)}` : '';
+  const collection = { path: `/api/v1${within}/pods`, selectors: { labelSelector: CONTROLLERS } };
+  try {
+    await listAll<V1Pod>(api, collection, (pod) => pods.push(pod));
+    return pods;
+  } catch (error) {
+    if (isForbidden(error)) return undefined;
+    const rejected = error instanceof KubeError && error.status === 401;
+    const cause = rejected ? 'it does not accept your credentials' : (error as Error).message;
+    throw new Error(`Cannot ask the cluster: ${cause}`, { cause: error });
+  }
+}
+
+const isReady = ({ metadata, status }: V1Pod): boolean =>
+  !metadata?.deletionTimestamp &&
+  !!status?.conditions?.some(({ type, status }) => type === 'Ready' && status === 'True');
+
+async function findController(api: KubeApi, given?: string): Promise<PodAddress> {
+  const namespace = given ?? USUAL_NAMESPACE;
+  const there = await controllersIn(api, namespace);
+  const anywhere = there?.length || given ? undefined : await controllersIn(api);
+  const pods = anywhere ?? there;
+  const elsewhere = 'If tokenweir is in another, give --controller-namespace.';
+  if (!pods) throw new Error(`You may not list pods in the namespace ${namespace}. ${elsewhere}`);
+  if (pods.length === 0) {
+    throw new Error(
+      anywhere
+        ? 'tokenweir is not installed in this cluster, or its controller is scaled to 0.'
+        : `There is no controller in the namespace ${namespace}. ${elsewhere}`,
+    );
+  }
+  // Anyone can give a pod these labels, so none is trusted over another.
+  const homes = [...new Set(pods.map(({ metadata }) => metadata!.namespace!))];
+  if (homes.length > 1) {
+    throw new Error(
+      `There are controllers in ${homes.join(' and ')}. Give --controller-namespace.`,
+    );
+  }
+  const ready = pods.find(isReady);
+  if (!ready) throw new Error(`No controller is ready. See: kubectl -n ${homes[0]} get pods`);
+  return { namespace: homes[0]!, pod: ready.metadata!.name! };
+}
+
+export async function openCluster(options: ClusterOptions): Promise<Cluster> {
+  const config = loadKubeconfig(options);
+  const connection = kubeconfigConnection(config);
+  try {
+    // Its agent knows of the kubeconfig's `proxy-url`.
+    const authorized: RequestOptions = {};
+    await connection.authorize(authorized);
+    const api = new KubeApi(connection, authorized.agent as Agent);
+    return { config, api, controller: await findController(api, options.controllerNamespace) };
+  } catch (error) {
+    const where = `context ${config.currentContext}, at ${connection.server}`;
+    throw new Error(`${(error as Error).message.trim()} (${where})`, { cause: error });
+  }
+}

@@ -1,0 +1,52 @@
+import { existsSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { delimiter, join } from 'node:path';
+import { KubeConfig } from '@kubernetes/client-node';
+import { quote } from '../../policy/fault';
+
+export interface KubeconfigOptions {
+  readonly kubeconfig?: string;
+  readonly context?: string;
+}
+
+function read(file: string): KubeConfig {
+  const config = new KubeConfig();
+  try {
+    // As kubectl does, it passes over a broken entry that is not in use.
+    config.loadFromFile(file, { onInvalidEntry: 'filter' });
+  } catch (error) {
+    const cause = (error as Error).message.split('\n')[0];
+    throw new Error(`Cannot read the kubeconfig ${file}: ${cause}`, { cause: error });
+  }
+  return config;
+}
+
+/**
+ * The files that kubectl would read, where the first to give a name wins. The library's own way
+ * refuses a name given twice, and without any file tries whatever listens on localhost:8080.
+ */
+export function loadKubeconfig({ kubeconfig, context }: KubeconfigOptions): KubeConfig {
+  const listed = process.env.KUBECONFIG || join(homedir(), '.kube', 'config');
+  const paths = kubeconfig ? [kubeconfig] : listed.split(delimiter);
+  const files = paths.filter((path) => existsSync(path)).map(read);
+  if (files.length === 0) {
+    throw new Error(
+      `There is no kubeconfig at ${paths.join(' or ')}. ` +
+        'Give --kubeconfig FILE, or ask a proxy with --url, as in --url http://127.0.0.1:7421.',
+    );
+  }
+  const config = new KubeConfig();
+  config.loadFromOptions({
+    clusters: files.flatMap(({ clusters }) => clusters),
+    users: files.flatMap(({ users }) => users),
+    contexts: files.flatMap(({ contexts }) => contexts),
+    currentContext: context ?? files.find((file) => file.currentContext)?.currentContext ?? '',
+  });
+  if (config.getCurrentCluster()) return config;
+  const { currentContext, contexts } = config;
+  const lacks = currentContext
+    ? `no usable context ${quote(currentContext)}`
+    : 'no current context';
+  const names = contexts.map(({ name }) => name).join(', ') || 'none';
+  throw new Error(`The kubeconfig has ${lacks}. Choose with --context from: ${names}.`);
+}

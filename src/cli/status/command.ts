@@ -1,0 +1,26 @@
+import { Command } from 'commander';
+import { adminFlags } from '../admin-client';
+import { flag, toggle } from '../flags';
+import type { StatusOptions } from './run';
+
+export function statusCommand(): Command {
+  const command = new Command('status').description(
+    'Shows live buckets, spend, refusals, breakers and policy versions.',
+  );
+  for (const option of [
+    flag('--limit <name>', 'one limit: where it is written, and who has used it'),
+    flag('--bucket <name>', 'with --limit: only this bucket, as a refusal names it'),
+    toggle('--all', 'do not shorten long lists'),
+    toggle('--json', 'print JSON'),
+    ...adminFlags(),
+  ]) {
+    command.addOption(option);
+  }
+  return command.action(async (options: StatusOptions) => {
+    if (options.bucket !== undefined && options.limit === undefined) {
+      command.error('error: --bucket needs --limit');
+    }
+    const { runStatus } = await import('./run');
+    await runStatus(options);
+  });
+}

@@ -1,0 +1,90 @@
+import { printable } from '../../policy/fault';
+import type { Measure, Use } from '../../telemetry/activity/callers';
+import { hasMatchedNothing } from '../../telemetry/overview/findings';
+import type { LimitReport } from '../../telemetry/overview/types';
+import {
+  BUCKET_HEADINGS,
+  bucketCells,
+  dollars,
+  findingLines,
+  refusalListing,
+  section,
+  span,
+  THIS_PERIOD,
+  whole,
+  type Listing,
+} from './sections';
+
+const MOST_ROWS = 15;
+const USE_HEADINGS = ['SHARE', 'CALLS', 'TOKENS', 'DOLLARS'];
+
+type Figures = Omit<Use, 'refused'>;
+
+function useCells(rows: readonly Figures[], measure: Measure): (row: Figures) => string[] {
+  const total = rows.reduce((sum, row) => sum + row[measure], 0);
+  return (row) => [
+    `${whole((100 * row[measure]) / (total || 1))}%`,
+    whole(row.requests),
+    whole(row.tokens),
+    dollars(row.cost),
+  ];
+}
+
+function callerListing({ limit: { callers, measure, since }, at }: LimitReport): Listing {
+  const cells = useCells(callers, measure);
+  return {
+    title: `Who used it in the last ${span(at - (since ?? at))}, in pods that still run`,
+    headings: ['WORKLOAD', 'USER', 'BUCKET', ...USE_HEADINGS, 'REFUSED'],
+    firstFigure: 3,
+    rows: callers.map((caller) => [
+      `${caller.namespace}/${caller.workload}`,
+      caller.user || '-',
+      caller.bucket || 'shared',
+      ...cells(caller),
+      whole(caller.refused),
+    ]),
+  };
+}
+
+function bookedListing({ limit, booked = { period: 'day', rows: [] } }: LimitReport): Listing {
+  const cells = useCells(booked.rows, limit.measure);
+  return {
+    title: `All calls of its kind ${THIS_PERIOD[booked.period]} (UTC), in pods that have gone too`,
+    headings: ['WORKLOAD', 'BUCKET', ...USE_HEADINGS],
+    firstFigure: 2,
+    rows: booked.rows.map((row) => [row.name, row.bucket || 'shared', ...cells(row)]),
+  };
+}
+
+function sourceLines({ kind, limit: { source } }: LimitReport): string[] {
+  if (kind === 'proxy') return [`  Written in  ${source}`];
+  const [namespace, name, key] = source.split('/');
+  return [
+    `  Written in  ConfigMap ${namespace}/${name}, key ${key}`,
+    `  To change   kubectl -n ${namespace} edit configmap ${name}`,
+  ];
+}
+
+export function limitText(report: LimitReport, all: boolean): string {
+  const { limit, findings, refusals, at } = report;
+  const buckets = limit.buckets.map(bucketCells);
+  const listings = [
+    { title: 'Buckets', headings: BUCKET_HEADINGS, firstFigure: 3, rows: buckets },
+    callerListing(report),
+    bookedListing(report),
+    refusalListing(refusals, at),
+  ];
+  return [
+    ...[
+      `Limit ${limit.name}${limit.mode === 'observe' ? ' (only observed)' : ''}`,
+      `  Allows      ${limit.allows}`,
+      `  Applies to  ${limit.appliesTo}`,
+      ...sourceLines(report),
+    ].map(printable),
+    ...(hasMatchedNothing(limit)
+      ? ['', 'It has matched no call. `tokenweir explain` says why.']
+      : []),
+    ...findingLines(findings),
+    ...listings.flatMap((listing) => section(listing, all ? Infinity : MOST_ROWS)),
+  ].join('\n');
+}

@@ -1,0 +1,80 @@
+import type { V1ObjectMeta } from '@kubernetes/client-node';
+import { optsOut } from '../../controller/inject/annotations';
+import type { KubeApi, KubeObject } from '../../controller/kube/api';
+import { keyOf, listAll } from '../../controller/kube/watcher';
+import { asksForSidecar, BARE_PODS, LABELLED_NAMESPACES } from '../../controller/missed-pods';
+import { INJECT } from '../../controller/names';
+import { note, problem, some } from '../../telemetry/overview/findings';
+import type { Finding } from '../../telemetry/overview/types';
+import { isForbidden, type Cluster } from '../cluster/cluster';
+
+const WORKLOADS = [
+  ['Deployment', 'apps'],
+  ['StatefulSet', 'apps'],
+  ['DaemonSet', 'apps'],
+  ['CronJob', 'batch'],
+  ['Job', 'batch'],
+] as const;
+
+interface WorkloadSpec {
+  readonly template?: { readonly metadata?: V1ObjectMeta };
+  readonly jobTemplate?: { readonly spec?: WorkloadSpec };
+}
+
+async function barePods({ api, controller }: Cluster, labelled: Set<string>): Promise<Finding[]> {
+  const names: string[] = [];
+  await listAll<KubeObject>(api, BARE_PODS, (pod) => {
+    const { namespace = '', annotations, deletionTimestamp } = pod.metadata;
+    const asks = asksForSidecar(
+      { namespace, wish: annotations?.[INJECT] },
+      controller.namespace,
+      labelled,
+    );
+    if (asks && !deletionTimestamp) names.push(keyOf(pod));
+  });
+  const text = `Pods that ask for the sidecar and lack it, until they are replaced: ${some(names)}.`;
+  return names.length > 0 ? [problem('sidecar_missing', text)] : [];
+}
+
+/** An annotation on a workload never reaches its pods: it belongs on their template. */
+async function misplaced(api: KubeApi, labelled: Set<string>): Promise<Finding[]> {
+  const findings: Finding[] = [];
+  for (const [kind, group] of WORKLOADS) {
+    const plural = `${kind.toLowerCase()}s`;
+    const annotated: KubeObject[] = [];
+    const collection = { path: `/apis/${group}/v1/${plural}`, selectors: {}, metadataOnly: true };
+    await listAll<KubeObject>(api, collection, (workload) => {
+      const { annotations, namespace = '' } = workload.metadata;
+      const wish = annotations?.[INJECT];
+      if (wish !== undefined && !optsOut(wish) && !labelled.has(namespace))
+        annotated.push(workload);
+    });
+    for (const workload of annotated) {
+      const { namespace, name } = workload.metadata;
+      const path = `/apis/${group}/v1/namespaces/${namespace}/${plural}/${name}`;
+      const { spec } = await api.call<{ spec: WorkloadSpec }>(path);
+      if ((spec.jobTemplate?.spec ?? spec).template?.metadata?.annotations?.[INJECT]) continue;
+      const where = `spec.${spec.jobTemplate ? 'jobTemplate.spec.' : ''}template.metadata.annotations`;
+      const text = `${kind} ${keyOf(workload)} has ${INJECT} on itself, so its pods get no sidecar. Move it to ${where}.`;
+      findings.push(problem('annotation_misplaced', text));
+    }
+  }
+  return findings;
+}
+
+/** What asks for the sidecar and goes without, as far as the user's rights let that be seen. */
+export async function missingSidecars(cluster: Cluster): Promise<Finding[]> {
+  const unchecked = (what: string) => (error: Error) => {
+    const why = isForbidden(error) ? 'you may not list them in all namespaces' : error.message;
+    return [note('unchecked', `${what} were not checked for missing sidecars: ${why}.`)];
+  };
+  const labelled = new Set<string>();
+  const ofNamespaces = await listAll<KubeObject>(cluster.api, LABELLED_NAMESPACES, ({ metadata }) =>
+    labelled.add(metadata.name),
+  ).then(() => [], unchecked('Labelled namespaces'));
+  const found = await Promise.all([
+    barePods(cluster, labelled).catch(unchecked('Pods')),
+    misplaced(cluster.api, labelled).catch(unchecked('Workloads')),
+  ]);
+  return [...found.flat(), ...ofNamespaces];
+}

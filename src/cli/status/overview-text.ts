@@ -1,0 +1,112 @@
+import { printable } from '../../policy/fault';
+import { counted } from '../../policy/words';
+import { mostUsedFirst } from '../../telemetry/bucket-metrics';
+import { hasMatchedNothing, podName } from '../../telemetry/overview/findings';
+import type { Overview, PodOverview } from '../../telemetry/overview/types';
+import {
+  BUCKET_HEADINGS,
+  bucketCells,
+  dollars,
+  findingLines,
+  refusalListing,
+  section,
+  whole,
+  type Listing,
+} from './sections';
+
+const MOST = { rows: 20, bucketsALimit: 5 };
+
+const sum = (values: readonly number[]): number => values.reduce((total, each) => total + each, 0);
+
+function headline({ kind, cluster, pods, store, traffic, spend, at }: Overview): string[] {
+  const what =
+    kind === 'cluster'
+      ? `Cluster ${cluster}: ${counted(pods.length, 'pod')} with the sidecar`
+      : `Proxy ${pods[0]!.pod}: policy ${pods[0]!.version}`;
+  const where = store.kind === 'redis' ? `Redis ${store.up ? 'up' : 'down'}` : 'embedded store';
+  const calls = Object.entries(traffic).map(
+    ([how, counts]) => `${whole(sum(counts.slice(-60)))} ${how}`,
+  );
+  const today = spend?.days.find(({ name }) => name === new Date(at).toISOString().slice(0, 10));
+  const month = sum(spend?.days.map(({ cost }) => cost) ?? []);
+  return [
+    printable(`${what}, ${where}`),
+    `Last minute: ${calls.join(', ')}`,
+    ...(spend ? [`Spent: ${dollars(today?.cost ?? 0)} today, ${dollars(month)} this month`] : []),
+  ];
+}
+
+function limitListing({ limits }: Overview): Listing {
+  return {
+    title: 'Limits',
+    headings: ['NAME', 'WRITTEN IN', 'ALLOWS', 'MATCHED'],
+    firstFigure: 3,
+    rows: limits.map((limit) => [
+      limit.mode === 'observe' ? `${limit.name} (observed)` : limit.name,
+      limit.source,
+      limit.allows,
+      hasMatchedNothing(limit) ? 'nothing' : whole(limit.matched),
+    ]),
+  };
+}
+
+function bucketListing({ limits }: Overview, mostALimit: number): Listing {
+  const views = mostUsedFirst(limits.flatMap(({ buckets }) => buckets.slice(0, mostALimit)));
+  return {
+    title: 'Most used buckets',
+    headings: ['LIMIT', ...BUCKET_HEADINGS],
+    firstFigure: 4,
+    rows: views.map((view) => [view.limit, ...bucketCells(view)]),
+  };
+}
+
+function spendListing({ spend }: Overview): Listing {
+  return {
+    title: 'Top teams this month',
+    headings: ['TEAM', 'CALLS', 'TOKENS', 'DOLLARS'],
+    firstFigure: 1,
+    rows: (spend?.teams ?? []).map(({ name, requests, tokens, cost }) => [
+      name,
+      whole(requests),
+      whole(tokens),
+      dollars(cost),
+    ]),
+  };
+}
+
+const isCurrent = ({ version, expected }: PodOverview): boolean => version === expected;
+
+function podListing({ kind, pods }: Overview): Listing {
+  const stateOf = (pod: PodOverview): string =>
+    pod.fault ? 'no answer' : `${pod.version ?? 'none'}${isCurrent(pod) ? '' : ' (stale)'}`;
+  return {
+    title: 'Pods',
+    headings: ['POD', 'POLICY', 'CALLS', 'IN FLIGHT', 'WAITING'],
+    firstFigure: 2,
+    rows: (kind === 'cluster' ? pods : [])
+      .toSorted((a, b) => Number(isCurrent(a)) - Number(isCurrent(b)))
+      .map((pod) => [
+        podName(pod),
+        stateOf(pod),
+        ...[pod.calls, pod.inFlight, pod.queued].map((n) => (n === undefined ? '-' : whole(n))),
+      ]),
+  };
+}
+
+export function overviewText(overview: Overview, all: boolean): string {
+  const listings = [
+    refusalListing(overview.refusals, overview.at),
+    limitListing(overview),
+    bucketListing(overview, all ? Infinity : MOST.bucketsALimit),
+    spendListing(overview),
+    podListing(overview),
+  ];
+  return [
+    ...headline(overview),
+    ...findingLines(overview.findings),
+    ...listings.flatMap((listing) => section(listing, all ? Infinity : MOST.rows)),
+    ...(overview.limits.length > 0
+      ? ['', 'Add --limit NAME to see who has used a limit.']
+      : ['', 'The policy has no limits.']),
+  ].join('\n');
+}

@@ -1,0 +1,52 @@
+import { mergeCallers, mergeRefusals } from '../../telemetry/overview/fleet';
+import type { LimitReport, Overview } from '../../telemetry/overview/types';
+import { openAdmin, type Admin, type AdminOptions } from '../admin-client';
+import { limitText } from './limit-text';
+import { overviewText } from './overview-text';
+
+export interface StatusOptions extends AdminOptions {
+  readonly limit?: string;
+  readonly bucket?: string;
+  readonly all?: boolean;
+  readonly json?: boolean;
+}
+
+async function readOverview({ ask, cluster }: Admin): Promise<Overview> {
+  const [overview, missing] = await Promise.all([
+    ask<Overview>('/overview'),
+    cluster ? import('./missing-sidecars').then((it) => it.missingSidecars(cluster)) : [],
+  ]);
+  const findings = [...missing, ...overview.findings];
+  return { ...overview, findings: findings.sort((a, b) => b.level.localeCompare(a.level)) };
+}
+
+async function readLimit(
+  { ask, cluster }: Admin,
+  name: string,
+  only?: string,
+): Promise<LimitReport> {
+  const told = await ask<LimitReport>(`/limit?${new URLSearchParams({ name })}`);
+  const report = cluster ? await (await import('./pod-callers')).withUsers(told, cluster) : told;
+  const { limit, refusals, booked } = report;
+  const within = <Row extends { bucket: string }>(rows: readonly Row[]): Row[] =>
+    rows.filter(({ bucket }) => only === undefined || (bucket || 'shared') === only);
+  return {
+    ...report,
+    limit: {
+      ...limit,
+      buckets: within(limit.buckets),
+      callers: mergeCallers(within(limit.callers), limit.measure),
+    },
+    refusals: mergeRefusals(within(refusals)),
+    booked: booked && { ...booked, rows: within(booked.rows) },
+  };
+}
+
+export async function runStatus(options: StatusOptions): Promise<void> {
+  const { limit, bucket, all = false, json } = options;
+  const admin = await openAdmin(options);
+  const print = <Answer>(answer: Answer, text: (answer: Answer, all: boolean) => string): void =>
+    console.log(json ? JSON.stringify(answer, null, 2) : text(answer, all));
+  if (limit === undefined) print(await readOverview(admin), overviewText);
+  else print(await readLimit(admin, limit, bucket), limitText);
+}
