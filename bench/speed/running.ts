@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { readdirSync, readFileSync } from 'node:fs';
 import { connect } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { memoryOf } from '../../test/support/resources';
 
 /** A server that the benchmark started, and what it costs. */
 export class Running {
@@ -40,8 +41,7 @@ export class Running {
 
   /** Resident memory in MB: now, or at its peak. */
   memory(field: 'VmRSS' | 'VmHWM'): number {
-    const status = readFileSync(`/proc/${this.child.pid}/status`, 'utf8');
-    return parseInt(status.slice(status.indexOf(field) + field.length + 1)) / 1024;
+    return memoryOf(this.child.pid!, field);
   }
 
   async stop(): Promise<void> {

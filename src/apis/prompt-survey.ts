@@ -88,8 +88,7 @@ export class PromptSurvey {
     const length = span.end - 1 - start;
     if (role === 'label') {
       // An item of an earlier response, which only the provider has.
-      if (this.cursor.text.startsWith('item_reference"', start))
-        this.storedState ??= 'item_reference';
+      if (this.cursor.hasAt(start, 'item_reference"')) this.storedState ??= 'item_reference';
     } else if (role === 'role') this.textTokens += MESSAGE_TOKENS;
     else if (role === 'sealed') this.mediaTokens += length / SEALED_BYTES_PER_TOKEN;
     else if (role === 'file' || role === 'stored') {
@@ -100,7 +99,7 @@ export class PromptSurvey {
       }
     } else {
       const isText =
-        role === 'prose' && (ALWAYS_TEXT.has(key) || !this.cursor.text.startsWith('data:', start));
+        role === 'prose' && (ALWAYS_TEXT.has(key) || !this.cursor.hasAt(start, 'data:'));
       const media = isText ? undefined : this.media(start, length, key, outer);
       if (media !== undefined) this.mediaTokens += media;
       else if (role === 'link' && /_url|source|s3Location/.test(key + outer)) {

@@ -59,7 +59,7 @@ export function readCall(operation: Operation, body: Buffer): CallRequest {
         survey.add(key, outer);
       });
       serverTools ||=
-        name === 'mcp_servers' || SERVER_TOOL.test(cursor.text.slice(start, cursor.at));
+        name === 'mcp_servers' || SERVER_TOOL.test(body.toString('latin1', start, cursor.at));
     } else {
       serverTools ||= name === 'web_search_options';
       survey.add(key, outer);

@@ -19,8 +19,9 @@ export interface Attempt {
   readonly pass: Pass | undefined;
   /** Our headers for the caller, should this attempt serve it. */
   readonly ownHeaders: string[];
-  /** Something else can be tried if this fails. */
+  /** A retry or another target may follow. */
   readonly hasAlternative: boolean;
+  readonly hasOtherKeys: boolean;
 }
 
 /** Sends a call once. Either its reply goes to the caller, or nothing does and a setback says why. */
@@ -63,10 +64,13 @@ export async function send(order: Order, attempt: Attempt): Promise<Relayed | Se
 }
 
 /** A function of its own, so that the request's bytes are not kept for as long as the reply lasts. */
-function start(order: Order, { target, poolKey }: Attempt) {
+function start(order: Order, attempt: Attempt): { exchange: Exchange; askedForUsage: boolean } {
+  const { target, poolKey } = attempt;
   const { origin, provider } = target.upstream;
   const outgoing = prepare(order, target, poolKey);
-  const exchange = new Exchange(origin, outgoing, provider.timeoutMs);
+  const mayResend = attempt.hasAlternative || attempt.hasOtherKeys;
+  const onWritten = mayResend ? undefined : () => order.payload.release();
+  const exchange = new Exchange(origin, outgoing, provider.timeoutMs, onWritten);
   order.call.exchange = exchange;
   return { exchange, askedForUsage: outgoing.askedForUsage };
 }

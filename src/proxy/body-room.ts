@@ -1,32 +1,47 @@
 import { once, EventEmitter } from 'node:events';
+import { collectGarbage } from './collect-garbage';
 
 const MB = 2 ** 20;
-/** Bodies up to this size are not counted: each costs less than its connection. */
-const UNCOUNTED_BYTES = 64 * 1024;
+/** A body up to this size is not counted: it costs less than its connection. */
+const UNCOUNTED_BYTES = 32 * 1024;
 const LARGE_BYTES = MB;
-/** Kept back from large bodies, so that ordinary calls keep flowing. */
-const ORDINARY_BYTES = 16 * MB;
+const MAX_GARBAGE_BYTES = 24 * MB;
+const PROGRAM_BYTES = 128 * MB;
 
-/** The memory that request bodies may take together. They sit outside the heap and its limit. */
+interface Share {
+  readonly capacity: number;
+  taken: number;
+}
+
+/**
+ * The memory that request bodies may take together; they sit outside the heap and its limit.
+ * Large bodies have a share of their own, so that they never hold up ordinary calls.
+ */
 export class BodyRoom {
-  private taken = 0;
-  private largeBodies = 0;
+  private readonly ordinary: Share;
+  private readonly large: Share;
+  private garbage = 0;
   private readonly events = new EventEmitter().setMaxListeners(0);
 
-  constructor(private readonly capacity: number) {}
+  /** By default a share is at most a quarter of what the memory limit leaves: the rest is for copies and garbage. */
+  constructor(shareBytes: number | undefined) {
+    const limit = process.constrainedMemory() || Infinity;
+    const quarter = Math.max(8 * MB, (limit - PROGRAM_BYTES) / 4);
+    this.large = { capacity: shareBytes ?? Math.min(quarter, 48 * MB), taken: 0 };
+    this.ordinary = { capacity: shareBytes ?? Math.min(quarter, 1024 * MB), taken: 0 };
+  }
 
-  /** Changes what one body takes. The only large body always fits, so that one can always pass. */
+  /** Changes what one body takes. The only body in its share always fits, so that one can always pass. */
   resize(from: number, to: number): boolean {
-    const taken = this.taken - counted(from) + counted(to);
-    const otherLarge = this.largeBodies - Number(from > LARGE_BYTES);
-    const fits =
-      to > LARGE_BYTES
-        ? otherLarge === 0 || taken <= this.capacity - ORDINARY_BYTES
-        : taken <= this.capacity || counted(to) === 0;
-    if (to > from && !fits) return false;
-    this.taken = taken;
-    this.largeBodies = otherLarge + Number(to > LARGE_BYTES);
-    if (counted(to) < counted(from)) this.events.emit('freed');
+    const [before, after] = [this.shareOf(from), this.shareOf(to)];
+    if (after && to > from) {
+      const others = after.taken - (before === after ? from : 0);
+      if (others > 0 && others + to > after.capacity) return false;
+    }
+    if (before) before.taken -= from;
+    if (after) after.taken += to;
+    if (before === this.large && to < from) this.discard(from - to);
+    if (before && (before !== after || to < from)) this.events.emit('freed');
     return true;
   }
 
@@ -39,12 +54,17 @@ export class BodyRoom {
       return false;
     }
   }
-}
 
-const counted = (bytes: number): number => (bytes > UNCOUNTED_BYTES ? bytes : 0);
+  private discard(bytes: number): void {
+    this.garbage += bytes;
+    if (this.garbage < MAX_GARBAGE_BYTES) return;
+    this.garbage = 0;
+    // Later, when the functions that still name the body have returned.
+    setImmediate(collectGarbage);
+  }
 
-/** Half of what a container's memory limit leaves beside the program itself, or 1 GB without one. */
-export function bodyRoomCapacity(): number {
-  const limit = process.constrainedMemory() || Infinity;
-  return Math.min(1024 * MB, Math.max(2 * ORDINARY_BYTES, (limit - 128 * MB) / 2));
+  private shareOf(bytes: number): Share | undefined {
+    if (bytes <= UNCOUNTED_BYTES) return undefined;
+    return bytes > LARGE_BYTES ? this.large : this.ordinary;
+  }
 }

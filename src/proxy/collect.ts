@@ -1,5 +1,7 @@
 import type { Readable } from 'node:stream';
 
+const ignore = (): void => {};
+
 /**
  * Reads a stream whole. `check` sees the size so far, and throws to give up.
  * With `length` known, a large body is held once, and not in pieces and then joined.
@@ -13,27 +15,36 @@ export function collect(
     const pieces: Buffer[] = [];
     let whole: Buffer | undefined;
     let size = 0;
+    // The stream lives as long as the call, and through a listener would keep the body in memory.
+    const detach = (): Readable =>
+      stream
+        .off('data', onData)
+        .off('end', onEnd)
+        .off('close', onCut)
+        .off('error', fail)
+        .on('error', ignore);
+    const fail = (error: unknown): void => {
+      detach();
+      reject(error);
+    };
+    const onCut = (): void => fail(new Error('the body was cut'));
     const onData = (chunk: Buffer): void => {
       try {
         check(size + chunk.length);
       } catch (error) {
-        stream.off('data', onData);
-        return reject(error);
+        return fail(error);
       }
       if (length === undefined) pieces.push(chunk);
       else if (chunk.length === length) whole = chunk;
       else chunk.copy((whole ??= Buffer.allocUnsafe(length)), size);
       size += chunk.length;
     };
-    const onClose = (): void => reject(new Error('the body was cut'));
-    if (stream.destroyed) return onClose();
-    stream.on('data', onData).on('close', onClose).on('error', reject);
-    stream.on('end', () => {
-      if (length !== undefined && size !== length) return onClose();
-      resolve(whole ?? Buffer.concat(pieces.splice(0)));
-      // The stream lives as long as the call, and must not keep its body in memory.
-      stream.off('data', onData).off('close', onClose);
-      whole = undefined;
-    });
+    const onEnd = (): void => {
+      if (length !== undefined && size !== length) return onCut();
+      detach();
+      resolve(whole ?? Buffer.concat(pieces));
+    };
+    if (stream.destroyed) return onCut();
+    stream.on('data', onData).on('end', onEnd).on('close', onCut).on('error', fail);
   });
 }

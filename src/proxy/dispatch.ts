@@ -139,6 +139,7 @@ export class Dispatch {
         pass,
         ownHeaders: this.ownHeaders(target),
         hasAlternative: mayRetry || !isLast,
+        hasOtherKeys: keys !== undefined && target.upstream.pool.keys.length > 1,
       });
       if ('reading' in result) return void this.served(result, keys);
       if (!call.left) return this.note(result, target, keys);

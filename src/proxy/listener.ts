@@ -1,13 +1,16 @@
 import http, { IncomingMessage, ServerResponse } from 'node:http';
 import type { Http2Server, Http2Session } from 'node:http2';
 import type { Socket } from 'node:net';
+import type { Duplex } from 'node:stream';
 import type { TLSSocket } from 'node:tls';
+import { errorReply } from '../apis/errors';
 import type { Inbound, Outbound } from './call';
 
 export type Handler = (request: Inbound, response: Outbound) => void;
 
 const HTTP2_PREFACE = Buffer.from('PRI * HTTP/2.0');
 const FIRST_BYTE_MS = 120_000;
+const FIRST_STREAM_MS = 10_000;
 
 /**
  * Once upgrades have a listener, Node stops reading the body of any request that offers one, and
@@ -36,6 +39,21 @@ const SERVER_OPTIONS: http.ServerOptions = {
   maxHeaderSize: 64 * 1024,
 };
 
+/** Its path may not have been read, so the answer takes the shape that most SDKs understand. */
+function refuseMalformed(error: NodeJS.ErrnoException, socket: Duplex): void {
+  const isAnswering = (socket as { _httpMessage?: ServerResponse })._httpMessage?.headersSent;
+  if (!error.code?.startsWith('HPE_') || !socket.writable || isAnswering)
+    return void socket.destroy();
+  const [status, message] =
+    error.code === 'HPE_HEADER_OVERFLOW'
+      ? [431, 'The request has more than 64 KB of headers.']
+      : [400, `The request is not valid HTTP. ${error.message}.`];
+  const { body } = errorReply('openai', { status, reason: 'bad_http', message });
+  const head = `HTTP/1.1 ${status} ${http.STATUS_CODES[status]}\r\nConnection: close\r\n`;
+  socket.write(`${head}Content-Type: application/json\r\n\r\n${body}`);
+  (socket as Socket).destroySoon();
+}
+
 /** One port that takes HTTP/1.1, HTTP/2 and WebSockets, with or without TLS. */
 export class Listener {
   private http2?: Promise<Http2Server>;
@@ -45,7 +63,7 @@ export class Listener {
     readonly server: http.Server,
     private readonly handler: Handler,
   ) {
-    server.on('request', handler);
+    server.on('request', handler).on('clientError', refuseMalformed);
     server.on('upgrade', (request, socket, head) => this.upgrade(request, socket as Socket, head));
   }
 
@@ -56,7 +74,13 @@ export class Listener {
       socket.setTimeout(FIRST_BYTE_MS, drop).on('error', drop).on('end', drop);
       socket.once('data', (first) => {
         socket.setTimeout(0, drop).off('end', drop).pause().unshift(first);
-        done(first.subarray(0, HTTP2_PREFACE.length).equals(HTTP2_PREFACE));
+        if (first.subarray(0, HTTP2_PREFACE.length).equals(HTTP2_PREFACE)) return done(true);
+        // If these bytes flowed out of the socket's buffer, it would then ask for more, and so
+        // undo any pause that they caused: a large body would pile up in memory.
+        const buffered = socket.read();
+        done(false);
+        socket.resume();
+        process.nextTick(() => socket.emit('data', buffered));
       });
     });
     return listener;
@@ -100,9 +124,8 @@ export class Listener {
     const [serveHttp1] = server.listeners(event);
     server.removeAllListeners(event).on(event, (socket: Socket) =>
       isHttp2(socket, (answer) => {
-        if (answer) return void this.serveHttp2(socket);
-        serveHttp1!.call(server, socket);
-        socket.resume();
+        if (answer) void this.serveHttp2(socket);
+        else serveHttp1!.call(server, socket);
       }),
     );
   }
@@ -113,6 +136,9 @@ export class Listener {
     this.http2 ??= import('node:http2').then(({ createServer }) =>
       createServer({ maxSessionMemory: 64 }, this.handler).on('session', (session) => {
         this.sessions.add(session);
+        // After a malformed opening Node stops reading, and would never see the caller leave.
+        session.setTimeout(FIRST_STREAM_MS, () => session.destroy());
+        session.once('stream', () => session.setTimeout(0));
         session.on('close', () => this.sessions.delete(session));
       }),
     );

@@ -45,8 +45,8 @@ export function prepare(order: Order, target: Target, poolKey: string | undefine
 
   const body = edited ?? payload.bytes ?? call.request;
   const headers = headersFor(order, foreign, poolKey !== undefined, edited !== undefined);
-  const length = edited ? `${edited.length}` : call.header('content-length');
-  if (length) headers.push('content-length', length);
+  const length = (Buffer.isBuffer(body) && body.length) || call.header('content-length');
+  if (length) headers.push('content-length', `${length}`);
   if (poolKey) {
     const name = entrance?.authHeader ?? credential.header ?? provider.authHeader;
     headers.push(name, name === 'authorization' ? `Bearer ${poolKey}` : poolKey);

@@ -90,8 +90,13 @@ export class Payload {
   }
 
   private async waitForRoom(length: number, maxWaitMs: number): Promise<void> {
-    const signal = AbortSignal.any([this.call.signal, AbortSignal.timeout(maxWaitMs)]);
-    if (!(await this.room.waitFor(length, signal))) throw noRoom();
+    const patience = new AbortController();
+    const giveUp = (): void => patience.abort();
+    const timer = setTimeout(giveUp, Math.min(maxWaitMs, ARRIVAL_MS));
+    this.call.signal.addEventListener('abort', giveUp);
+    const found = await this.room.waitFor(length, patience.signal);
+    clearTimeout(timer);
+    if (!found) throw noRoom();
     this.size = length;
   }
 }

@@ -3,7 +3,7 @@ import { Estimator } from '../apis/estimator';
 import type { Limiter } from '../limiter/limiter';
 import type { CallFacts } from '../policy/types';
 import type { CallRecord } from '../telemetry/events';
-import { BodyRoom, bodyRoomCapacity } from './body-room';
+import { BodyRoom } from './body-room';
 import { Call, type Inbound, type Outbound } from './call';
 import { credentialOf } from './credentials';
 import { Dispatch } from './dispatch';
@@ -19,6 +19,7 @@ import { StoredState } from './stored-state';
 export interface PipelineOptions {
   readonly pod: Pod;
   readonly loopbackOnly: boolean;
+  readonly bodyMemoryBytes?: number;
   readonly onEnd: (record: CallRecord) => void;
   readonly onBug: (error: unknown) => void;
 }
@@ -29,9 +30,11 @@ export class Pipeline {
   private current?: { readonly rules: Rules; readonly services: Services };
   private readonly estimator = new Estimator();
   private readonly storedState = new StoredState();
-  private readonly room = new BodyRoom(bodyRoomCapacity());
+  private readonly room: BodyRoom;
 
-  constructor(private readonly options: PipelineOptions) {}
+  constructor(private readonly options: PipelineOptions) {
+    this.room = new BodyRoom(options.bodyMemoryBytes);
+  }
 
   /** Calls in flight finish under what they began with. */
   use(rules: Rules, limiter: Limiter): void {

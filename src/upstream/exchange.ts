@@ -25,6 +25,8 @@ export interface Reply {
   readonly socket: Duplex | undefined;
 }
 
+const LARGE_BODY_BYTES = 32 * 1024;
+const PIECE_BYTES = 2 ** 20;
 const ENDED = new Error('the call was ended');
 
 /**
@@ -45,7 +47,13 @@ export class Exchange implements Dispatcher.DispatchHandler {
   private over = false;
   private readonly silence: NodeJS.Timeout;
 
-  constructor(origin: Origin, outgoing: Outgoing, timeoutMs: number) {
+  /** `onWritten` is told when a large body has left this process. */
+  constructor(
+    origin: Origin,
+    outgoing: Outgoing,
+    timeoutMs: number,
+    private readonly onWritten?: () => void,
+  ) {
     this.reply = new Promise((resolve, reject) => {
       this.resolve = resolve;
       this.reject = reject;
@@ -57,8 +65,9 @@ export class Exchange implements Dispatcher.DispatchHandler {
 
   abort(): void {
     if (this.over) return;
+    const { hangUp } = this;
     this.onError(ENDED);
-    this.hangUp?.(ENDED);
+    hangUp?.(ENDED);
   }
 
   /** Restarts the time allowed for silence. */
@@ -107,7 +116,27 @@ export class Exchange implements Dispatcher.DispatchHandler {
 
   private sendOverHttp1(origin: Origin, { method, path, headers, body, protocol }: Outgoing): void {
     const upgrade = protocol === 'websocket' ? protocol : undefined;
-    origin.pool.dispatch({ method, path, headers, body: this.watched(body), upgrade }, this);
+    const isLarge = Buffer.isBuffer(body) && body.length > LARGE_BODY_BYTES;
+    const source = isLarge ? (this.inPieces(body) as unknown as Readable) : this.watched(body);
+    origin.pool.dispatch({ method, path, headers, body: source, upgrade }, this);
+  }
+
+  /** undici keeps a buffer until the reply ends, and V8 a generator's arguments: this lets go. */
+  private inPieces(body: Buffer): IterableIterator<Buffer> {
+    const pieces: Buffer[] = [];
+    for (let at = 0; at < body.length; at += PIECE_BYTES)
+      pieces.push(body.subarray(at, at + PIECE_BYTES));
+    const iterator: IterableIterator<Buffer> = {
+      [Symbol.iterator]: () => iterator,
+      next: () => {
+        this.heard();
+        const value = pieces.shift();
+        if (value) return { value };
+        this.onWritten?.();
+        return { done: true, value };
+      },
+    };
+    return iterator;
   }
 
   private async sendOverEither(origin: Origin, outgoing: Outgoing): Promise<void> {
@@ -175,6 +204,7 @@ export class Exchange implements Dispatcher.DispatchHandler {
 
   private finish(whole: boolean): void {
     this.over = true;
+    this.hangUp = undefined;
     clearTimeout(this.silence);
     this.body?.end(whole);
   }

@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import http from 'node:http';
+import net from 'node:net';
 import { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -149,6 +150,16 @@ test('an upload of any size is streamed, and counts as one request', async () =>
   const [response] = await once(request, 'response');
   expect((await buffer(response)).toString()).toBe(`${70 * MB}`);
   expect((await proxy.post('/openai/v1/files', 'x')).status).toBe(429);
+});
+
+test('a provider that reads slowly holds the uploader back', async () => {
+  const deaf = await fakeProvider(undefined, net.createServer({ pauseOnConnect: true }));
+  const proxy = await realProxy({ provider: deaf });
+  const socket = net.connect(Number(new URL(proxy.url).port), '127.0.0.1').on('error', () => {});
+  const head = `POST /openai/v1/files HTTP/1.1\r\nhost: localhost\r\ncontent-length: ${200 * MB}\r\n\r\n`;
+  socket.write(Buffer.concat([Buffer.from(head), Buffer.alloc(200 * MB)]));
+  expect(await Promise.race([once(socket, 'drain'), sleep(2000, 'held back')])).toBe('held back');
+  socket.destroy();
 });
 
 test("a call that offers an upgrade to h2c, as Java's client does, is served", async () => {

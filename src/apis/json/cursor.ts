@@ -1,3 +1,5 @@
+import { stringEnd } from './string-end';
+
 /** The body of a call cannot be read. The message holds nothing of the body. */
 export class UnreadableCall extends Error {
   override readonly name = 'UnreadableCall';
@@ -5,7 +7,6 @@ export class UnreadableCall extends Error {
 
 const MAX_DEPTH = 500;
 const BOM = '\xef\xbb\xbf';
-const BACKSLASH = 0x5c;
 const COMMA = 0x2c;
 const COLON = 0x3a;
 export const QUOTE = 0x22;
@@ -13,8 +14,11 @@ export const OPEN_OBJECT = 0x7b;
 export const OPEN_ARRAY = 0x5b;
 /** In ASCII a closing bracket is two places after its opening one. */
 const TO_CLOSING = 2;
-/** Python's servers also take the last three. */
-const SCALAR = /-?\d+(\.\d+)?([eE][+-]?\d+)?|true|false|null|NaN|-?Infinity/y;
+/** The bytes of numbers, `true`, `false` and `null`, and of the `NaN` and `Infinity` that Python takes. */
+const IN_SCALAR = Uint8Array.from({ length: 256 }, (_, byte) =>
+  Number(/[-+.\dEINaefilnr-uy]/.test(String.fromCharCode(byte))),
+);
+const END = 0x100;
 
 /** Where a value lies in the body, in bytes. */
 export interface Span {
@@ -22,18 +26,13 @@ export interface Span {
   readonly end: number;
 }
 
-/**
- * Walks a request's JSON without building it. The text is the body read as Latin-1, so that
- * positions are byte offsets, and strings, which are most of a prompt, are skipped natively.
- */
+/** Walks a request's JSON without building or copying it. */
 export class JsonCursor {
-  readonly text: string;
-  at: number;
+  at = 0;
   private depth = 0;
 
   constructor(private readonly body: Buffer) {
-    this.text = body.toString('latin1');
-    this.at = this.text.startsWith(BOM) ? BOM.length : 0;
+    if (this.hasAt(0, BOM)) this.at = BOM.length;
     if (this.peek() !== OPEN_OBJECT) {
       throw new UnreadableCall('The request body must be a JSON object.');
     }
@@ -41,9 +40,9 @@ export class JsonCursor {
 
   /** Moves past white space, and returns the next byte. */
   peek(): number {
-    let code = this.text.charCodeAt(this.at);
+    let code = this.body[this.at] ?? END;
     while (code === 0x20 || code === 0x0a || code === 0x0d || code === 0x09) {
-      code = this.text.charCodeAt(++this.at);
+      code = this.body[++this.at] ?? END;
     }
     return code;
   }
@@ -70,14 +69,19 @@ export class JsonCursor {
     if (code === QUOTE) this.skipString();
     else if (code === OPEN_OBJECT || code === OPEN_ARRAY) this.each(() => this.skip());
     else {
-      SCALAR.lastIndex = start;
-      if (!SCALAR.test(this.text)) this.fail();
-      this.at = SCALAR.lastIndex;
+      while (IN_SCALAR[this.body[this.at] ?? 0]) this.at++;
+      if (this.at === start) this.fail();
     }
     return { start, end: this.at };
   }
 
-  /** Reads from the bytes, so that the result does not keep the whole text alive. */
+  /** Whether the bytes at `start` are those of `text` in Latin-1. */
+  hasAt(start: number, text: string): boolean {
+    for (let i = 0; i < text.length; i++)
+      if (this.body[start + i] !== text.charCodeAt(i)) return false;
+    return true;
+  }
+
   parse({ start, end }: Span): unknown {
     try {
       return JSON.parse(this.body.toString('utf8', start, end));
@@ -87,7 +91,7 @@ export class JsonCursor {
   }
 
   expectEnd(): void {
-    if (!Number.isNaN(this.peek())) this.fail();
+    if (this.peek() !== END) this.fail();
   }
 
   private key(): string {
@@ -97,21 +101,13 @@ export class JsonCursor {
     const end = this.at;
     if (!this.take(COLON)) this.fail();
     this.peek();
-    const key = this.text.slice(start + 1, end - 1);
+    const key = this.body.toString('latin1', start + 1, end - 1);
     return key.includes('\\') ? (this.parse({ start, end }) as string) : key;
   }
 
   private skipString(): void {
-    const { text } = this;
-    for (let end = text.indexOf('"', this.at + 1); end >= 0; end = text.indexOf('"', end + 1)) {
-      let before = end - 1;
-      while (text.charCodeAt(before) === BACKSLASH) before--;
-      if ((end - before) % 2 === 1) {
-        this.at = end + 1;
-        return;
-      }
-    }
-    this.fail();
+    this.at = stringEnd(this.body, this.at + 1, this.body.length) + 1;
+    if (this.at > this.body.length) this.fail();
   }
 
   private take(code: number): boolean {

@@ -1,4 +1,5 @@
 import { childAt, MAX_KEY_BYTES, type Place } from './shape';
+import { stringEnd } from './string-end';
 import { parseOrUndefined } from './values';
 
 /** A wanted value above this size is dropped. */
@@ -6,11 +7,8 @@ const MAX_VALUE_BYTES = 256 * 1024;
 /** Arrays within arrays are the only way to get deeper than a shape. */
 const MAX_TRACKED_DEPTH = 32;
 const MAX_HEAD_BYTES = 512;
-/** Past this length a native search for a string's end beats the loop. */
-const SHORT_STRING = 96;
 
 const QUOTE = 0x22;
-const BACKSLASH = 0x5c;
 const COMMA = 0x2c;
 const COLON = 0x3a;
 const LETTER_N = 0x6e;
@@ -67,7 +65,9 @@ export class JsonPicker<T> {
     let inHead = atStart && i === start;
     while (i < end) {
       if (this.inString) {
-        const close = this.stringEnd(bytes, i, end);
+        const found = stringEnd(bytes, this.escaped ? i + 1 : i, end);
+        const close = Math.min(found, end);
+        this.escaped = found > end;
         if (this.skipped === 0 && !this.keeping) {
           if (this.expectsKey) {
             if (close < end) this.endKey(bytes, i, close);
@@ -168,30 +168,6 @@ export class JsonPicker<T> {
         return i + 1;
       }
     }
-    return end;
-  }
-
-  /** The position of the closing quote, or `end`. */
-  private stringEnd(bytes: Buffer, start: number, end: number): number {
-    let i = this.escaped ? start + 1 : start;
-    while (i < end) {
-      for (const stop = Math.min(end, i + SHORT_STRING); i < stop; i++) {
-        const byte = bytes[i];
-        if (byte === BACKSLASH) i++;
-        else if (byte === QUOTE) {
-          this.escaped = false;
-          return i;
-        }
-      }
-      if (i >= end) break;
-      // Jumps to the next quote, but not past the backslashes before it: the loop must see those.
-      const quote = bytes.indexOf(QUOTE, i);
-      let to = quote < 0 || quote > end ? end : quote;
-      while (to > i && bytes[to - 1] === BACKSLASH) to--;
-      while (to < end && bytes[to] === BACKSLASH) to += 2;
-      i = to;
-    }
-    this.escaped = i > end;
     return end;
   }
 

@@ -25,6 +25,8 @@ export interface ProxyOptions extends PortOptions, SidecarOptions {
   readonly user?: string;
   /** Milliseconds. */
   readonly maxWait?: number;
+  /** Bytes. */
+  readonly bodyMemory?: number;
   readonly logCalls?: boolean;
   readonly keysDir?: string;
   /** Absent: nothing is kept. */
@@ -46,6 +48,11 @@ function duration(text: string): number {
   return ms;
 }
 
+function megabytes(text: string): number {
+  if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError('Use a whole number of megabytes.');
+  return Number(text) * 2 ** 20;
+}
+
 export function proxyCommand(): Command {
   const stateHome =
     process.env.XDG_STATE_HOME || join(process.env.HOME ?? tmpdir(), '.local', 'state');
@@ -64,6 +71,10 @@ export function proxyCommand(): Command {
     flag('--tier <name>', 'the tier of calls without x-tokenweir-tier').default('basic'),
     flag('--user <name>', 'the user of calls without x-tokenweir-user'),
     flag('--max-wait <time>', 'the wait of calls without x-tokenweir-max-wait').argParser(duration),
+    flag(
+      '--body-memory <mb>',
+      'memory for large request bodies, and as much for the others',
+    ).argParser(megabytes),
     toggle('--log-calls', 'log every call, and not only refusals and failures'),
     flag('--keys-dir <dir>', 'a folder with one file for each provider key'),
     flag('--state-dir <dir>', 'where the last good policy and spend are kept').default(

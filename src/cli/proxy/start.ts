@@ -44,6 +44,7 @@ export async function startProxy(options: ProxyOptions, log: Log): Promise<Runni
   const pipeline = new Pipeline({
     pod: { ...identity, tier, user, maxWaitMs: options.maxWait },
     loopbackOnly: isLoopback(options.host),
+    bodyMemoryBytes: options.bodyMemory,
     onEnd: (call) => {
       callMetrics.record(call);
       activity.record(call, Date.now());

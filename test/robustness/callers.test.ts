@@ -1,0 +1,157 @@
+import { once } from 'node:events';
+import http2 from 'node:http2';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { gzipSync } from 'node:zlib';
+import fc from 'fast-check';
+import { eventually } from '../support/eventually';
+import { answering } from '../support/provider';
+import { chatBody } from '../support/proxy';
+import { CHAT, exceptForSmall, guarded, MB, requestHead } from './guarded';
+
+const ofSize = (bytes: number, extra = {}) =>
+  Buffer.from(JSON.stringify(chatBody({ messages: [{ content: 'x'.repeat(bytes) }], ...extra })));
+
+test.each([
+  ['whole', {}, {}],
+  ['in chunks', { 'transfer-encoding': 'chunked' }, {}],
+  ['kept for a retry', {}, { retry: { attempts: 2 } }],
+])('twenty 30 MB requests, %s, pass or may be retried', async (_, headers, openai) => {
+  const { provider, send, small, expectNothingLeft } = await guarded(openai);
+  provider.behaviour = (call, response) => {
+    provider.calls.length = 0;
+    return answering()(call, response);
+  };
+  const body = ofSize(30 * MB, { stream: true });
+  const large = Promise.all(Array.from({ length: 20 }, () => send(body, headers)));
+  for (let i = 0; i < 20; i++) expect(await small()).toBe(200);
+
+  const replies = await large;
+  const refused = replies.filter(({ status }) => status !== 200);
+  expect(refused.length).toBeLessThan(20);
+  for (const reply of refused) {
+    expect(reply).toMatchObject({ status: 429, headers: { 'retry-after': '1' } });
+    expect(reply.headers['x-should-retry']).toBeUndefined();
+  }
+  await expectNothingLeft();
+});
+
+test.each([50, 63])('metered requests of %i MB pass, one after another', async (size) => {
+  const { provider, send, expectNothingLeft } = await guarded();
+  const body = ofSize(size * MB, { stream: true });
+  for (let i = 0; i < 4; i++) {
+    expect((await send(body)).status).toBe(200);
+    expect(provider.calls.pop().json.messages[0].content).toHaveLength(size * MB);
+  }
+  await expectNothingLeft();
+});
+
+test('a large request that has been sent leaves its room to the next', async () => {
+  const { provider, send, expectNothingLeft } = await guarded();
+  const waiting = [];
+  provider.behaviour = (call, response) => {
+    if (waiting.push(() => answering()(call, response)) === 8)
+      waiting.forEach((answer) => answer());
+  };
+  const body = ofSize(20 * MB);
+  const calls = Array.from({ length: 8 }, () => send(body, { 'x-tokenweir-max-wait': '50s' }));
+  expect((await Promise.all(calls)).map(({ status }) => status)).toEqual(Array(8).fill(200));
+  await expectNothingLeft();
+});
+
+test('twenty compression bombs are refused', async () => {
+  const { provider, send, expectNothingLeft } = await guarded();
+  const bomb = Buffer.concat(Array(100).fill(gzipSync(Buffer.alloc(10 * MB))));
+  const replies = Array.from({ length: 20 }, () => send(bomb, { 'content-encoding': 'gzip' }));
+  for (const { status } of await Promise.all(replies)) expect([413, 429]).toContain(status);
+  expect(provider.calls).toHaveLength(0);
+  await expectNothingLeft();
+});
+
+test('writers and readers that crawl hold up nobody', async () => {
+  const { provider, connect, small, expectNothingLeft } = await guarded();
+  provider.behaviour = exceptForSmall((_, response) => {
+    const flood = () =>
+      response.write(Buffer.alloc(MB, 'data: x\n\n'), (error) => error || flood());
+    flood();
+  });
+  const crawlers = await Promise.all(Array.from({ length: 300 }, connect));
+  const body = JSON.stringify(chatBody());
+  crawlers.forEach((socket, i) => {
+    if (i < 100) socket.write(requestHead(body.length) + body);
+    else if (i < 200) socket.write(`${requestHead(i % 2 ? 60 * MB : MB)}{`);
+    else socket.write('POST /open');
+  });
+  await eventually(() => expect(provider.calls).toHaveLength(100));
+  for (let i = 0; i < 10; i++) {
+    crawlers.slice(100).forEach((socket) => socket.write('a'));
+    expect(await small()).toBe(200);
+    await sleep(100);
+  }
+  crawlers.forEach((socket) => socket.destroy());
+  await expectNothingLeft();
+});
+
+test('requests that are mangled, or reset at any byte, leave nothing behind', async () => {
+  const { provider, connect, expectNothingLeft } = await guarded();
+  provider.behaviour = answering({ beforeEvent: () => sleep(2) });
+  const body = JSON.stringify(chatBody({ stream: true }));
+  const opening = 'GET /openai/v1/realtime HTTP/1.1\r\nhost: localhost\r\n';
+  const requests = [
+    requestHead(body.length) + body,
+    `POST ${CHAT} HTTP/1.1\r\nhost: localhost\r\ntransfer-encoding: chunked\r\n\r\n${body.length.toString(16)}\r\n${body}\r\n0\r\n\r\n`,
+    `${requestHead(2 * MB, '/openai/v1/files')}abc`,
+    `${opening}connection: upgrade\r\nupgrade: websocket\r\n\r\n`,
+    'PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\x04\0\0\0\0\0',
+    (requestHead(body.length) + body).repeat(3),
+  ];
+  const mishap = fc.record({
+    request: fc.constantFrom(...requests),
+    changes: fc.array(fc.tuple(fc.nat(400), fc.nat(255)), { maxLength: 2 }),
+    cutAt: fc.nat(500),
+    waitMs: fc.nat(20),
+    ending: fc.constantFrom('resetAndDestroy', 'destroy'),
+  });
+  const mishaps = fc.sample(mishap, { seed: 8, numRuns: Number(process.env.FUZZ_RUNS ?? 600) });
+  const work = async () => {
+    for (let next; (next = mishaps.pop());) {
+      const bytes = Buffer.from(next.request, 'latin1');
+      for (const [at, byte] of next.changes) bytes[at] = byte;
+      const socket = await connect();
+      socket.resume().write(bytes.subarray(0, next.cutAt));
+      await sleep(next.waitMs);
+      if (!socket.destroyed) socket[next.ending]();
+    }
+  };
+  await Promise.all(Array.from({ length: 10 }, work));
+  expect(provider.calls.length).toBeGreaterThan(20);
+  await expectNothingLeft();
+});
+
+test('HTTP/2 streams that are reset at any stage leave nothing behind', async () => {
+  const { provider, proxy, expectNothingLeft } = await guarded();
+  provider.behaviour = answering({ beforeEvent: () => sleep(5) });
+  const session = http2.connect(proxy.url);
+  const body = JSON.stringify(chatBody({ stream: true }));
+  for (let i = 0; i < 90; i++) {
+    const path = i % 2 ? CHAT : '/openai/v1/files';
+    const stream = session.request({ ':method': 'POST', ':path': path }).on('error', () => {});
+    if (i % 3 === 0) stream.write('{');
+    else stream.end(body);
+    if (i % 3 === 2) await once(stream, 'response');
+    else await sleep(i % 5);
+    stream.destroy(new Error('gone'));
+  }
+  session.destroy();
+  await expectNothingLeft();
+});
+
+test.each([
+  ['nested a million deep', `{"messages":${'['.repeat(1e6)}`, {}, 400],
+  ['with a model name of 1 MB', JSON.stringify({ model: 'm'.repeat(MB) }), {}, 400],
+  ['with 100 KB of headers', '{}', { 'x-padding': 'x'.repeat(100_000) }, 431],
+])("a request %s is refused in the API's shape", async (_, body, headers, status) => {
+  const { proxy } = await guarded();
+  const response = await proxy.post('/anthropic/v1/messages', body, headers);
+  expect(response.status).toBe(status);
+  expect(await response.json()).toMatchObject({ error: { message: expect.any(String) } });
+});

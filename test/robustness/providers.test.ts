@@ -1,0 +1,115 @@
+import { once } from 'node:events';
+import { gzipSync } from 'node:zlib';
+import fc from 'fast-check';
+import { eventually } from '../support/eventually';
+import { chatBody } from '../support/proxy';
+import { memoryOf } from '../support/resources';
+import { CHAT, exceptForSmall, guarded, MB, requestHead } from './guarded';
+
+const STREAM = JSON.stringify(chatBody({ stream: true }));
+
+const pouring = (first: string, piece: Buffer, pieces: number, status = 200) =>
+  exceptForSmall(async (_, response) => {
+    const closed = once(response, 'close');
+    response.writeHead(status, { 'content-type': 'text/event-stream' }).write(first);
+    for (let i = 0; i < pieces && !response.destroyed; i++) {
+      if (!response.write(piece)) await Promise.race([once(response, 'drain'), closed]);
+    }
+    response.end();
+  });
+
+test.each([
+  ['a line that never ends', 'data: {"usage":"', Buffer.alloc(MB, 'x')],
+  ['brackets that never close', 'data: ', Buffer.alloc(MB, '[')],
+  [
+    'events that never end',
+    '',
+    Buffer.alloc(MB, 'data: {"choices":[{"delta":{"content":"a"}}]}\n\n'),
+  ],
+  ['binary frames that lie', '\0\xff', Buffer.alloc(MB, 1)],
+])('150 MB of %s pass through, and are charged an estimate', async (_, first, piece) => {
+  const { provider, proxy, send, small, expectNothingLeft } = await guarded();
+  provider.behaviour = pouring(first, piece, 150);
+  const reply = send(STREAM);
+  expect(await small()).toBe(200);
+  expect((await reply).bytes).toBe(150 * MB + Buffer.byteLength(first));
+  expect(memoryOf(proxy.child.pid, 'VmHWM')).toBeLessThan(150);
+  expect(await proxy.metric('ai_api_estimated_requests_total')).toBe(1);
+  await expectNothingLeft();
+});
+
+test('an error reply that never ends is a 502', async () => {
+  const { provider, send, expectNothingLeft } = await guarded();
+  provider.behaviour = pouring('{', Buffer.alloc(MB, ' '), Infinity, 500);
+  expect((await send(STREAM)).status).toBe(502);
+  await expectNothingLeft();
+});
+
+test.each([
+  ['a reply', 200, {}, 200],
+  ['an error', 500, {}, 502],
+  ['a stream that must be decoded', 200, { stream: true }, 200],
+])('a compression bomb in %s does no harm', async (_, status, extra, expected) => {
+  const { provider, send, expectNothingLeft } = await guarded();
+  const bomb = Buffer.concat(Array(60).fill(gzipSync(Buffer.alloc(10 * MB, ' '))));
+  provider.behaviour = (_, response) =>
+    response.writeHead(status, { 'content-encoding': 'gzip' }).end(bomb);
+  expect((await send(JSON.stringify(chatBody(extra)))).status).toBe(expected);
+  await expectNothingLeft();
+});
+
+test('a slow caller gets all of a reply whose provider has long hung up', async () => {
+  const { provider, connect, expectNothingLeft } = await guarded();
+  provider.behaviour = (_, { socket }) =>
+    socket.end(`HTTP/1.1 200 OK\r\n\r\n${'x'.repeat(20 * MB)}.`);
+  const socket = await connect();
+  socket.write(requestHead(STREAM.length, CHAT) + STREAM);
+  await eventually(() => expect(provider.calls).toHaveLength(1));
+  let tail = '';
+  for await (const chunk of socket) {
+    tail = (tail + chunk.subarray(-20)).slice(-20);
+    if (tail.endsWith('\r\n0\r\n\r\n')) break;
+  }
+  expect(tail).toContain('.\r\n0\r\n');
+  await expectNothingLeft();
+});
+
+test('replies that are mangled, or reset at any byte, leave nothing behind', async () => {
+  const { provider, send, expectNothingLeft } = await guarded({ timeout: '1s' });
+  const events = 'data: {"choices":[],"usage":{"prompt_tokens":1}}\n\ndata: [DONE]\n\n';
+  const zipped = gzipSync(events).toString('latin1');
+  const replies = [
+    `HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n${events.length.toString(16)}\r\n${events}\r\n0\r\n\r\n`,
+    `HTTP/1.1 200 OK\r\ncontent-encoding: gzip\r\ncontent-length: ${zipped.length}\r\n\r\n${zipped}`,
+    `HTTP/1.1 500 No\r\ncontent-encoding: gzip\r\ncontent-length: ${zipped.length}\r\n\r\n${zipped}`,
+    'HTTP/1.1 103 Hints\r\n\r\nHTTP/1.1 400 No\r\nretry-after: 1\r\ncontent-length: 2\r\n\r\n{}',
+    'HTTP/1.1 101 Switching\r\nconnection: upgrade\r\nupgrade: websocket\r\n\r\n',
+    'HTTP/1.1 204 Nothing\r\nx-ratelimit-limit-tokens: 1\r\nconstructor: 1\r\n__proto__: 2\r\n\r\n',
+  ];
+  const mishap = fc.record({
+    reply: fc.constantFrom(...replies),
+    changes: fc.array(fc.tuple(fc.nat(150), fc.nat(255)), { maxLength: 2 }),
+    cutAt: fc.nat(250),
+    ending: fc.constantFrom('resetAndDestroy', 'end'),
+  });
+  const runs = Number(process.env.FUZZ_RUNS ?? 600);
+  const mishaps = fc.sample(mishap, { seed: 9, numRuns: runs });
+  provider.behaviour = (_, { socket }) => {
+    const { reply, changes, cutAt, ending } = mishaps.pop();
+    const bytes = Buffer.from(reply, 'latin1');
+    for (const [at, byte] of changes) bytes[at] = byte;
+    socket.write(bytes.subarray(0, cutAt), () => socket[ending]());
+  };
+  const outcomes = new Set();
+  for (let i = 0; i < runs; i++) {
+    const body = i % 2 ? STREAM : JSON.stringify(chatBody());
+    outcomes.add(
+      await send(body).then(
+        ({ status }) => status,
+        () => 'cut',
+      ),
+    );
+  }
+  expect([...outcomes]).toEqual(expect.arrayContaining([200, 204, 400, 500, 502, 'cut']));
+  await expectNothingLeft();
+});
