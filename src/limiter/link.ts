@@ -5,7 +5,7 @@ import type { Outbox } from './outbox';
 import { receiptOf, Receipts } from './receipts';
 
 /** No call waits longer than this for the store, */
-const TIMEOUT_MS = 200;
+const TIMEOUT_MS = 150;
 /** except while the first connection opens. */
 const OPENING_MS = 1500;
 const PROBE_MS = 250;

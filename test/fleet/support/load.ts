@@ -1,4 +1,5 @@
 import http from 'node:http';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { seeded } from '../../limiter/support/virtual-clock';
 import { chatBody } from '../../support/proxy';
 
@@ -38,9 +39,13 @@ export function startLoad({ proxies, perSecond, skewed, headers }: Load) {
   const agent = new http.Agent({ keepAlive: true, maxSockets: 600, maxFreeSockets: 600 });
   const random = seeded(perSecond);
   const results: Promise<Result>[] = [];
-  let dueAt = performance.now();
+  // It starts gently: cold processes would fall behind, and never catch up on a small machine.
+  const rampMs = 10 * perSecond;
+  const startedAt = performance.now();
+  let dueAt = startedAt;
   const timer = setInterval(() => {
     for (; dueAt <= performance.now(); dueAt -= (Math.log(random()) * 1000) / perSecond) {
+      if (random() * rampMs > dueAt - startedAt) continue;
       const favoured = skewed && random() < (0.7 * proxies.length - 1) / (proxies.length - 1);
       results.push(
         send(agent, proxies[favoured ? 0 : Math.floor(random() * proxies.length)], headers),
@@ -48,6 +53,8 @@ export function startLoad({ proxies, perSecond, skewed, headers }: Load) {
     }
   }, 2);
   return {
+    /** Waits until the first burst is spent and the queues are full. */
+    warmUp: () => sleep(rampMs + 3000),
     async stop() {
       clearInterval(timer);
       const all = await Promise.all(results);

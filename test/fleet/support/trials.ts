@@ -16,8 +16,6 @@ export interface Trial {
 }
 
 const MONEY = { name: 'money', budget: '$1000/month' };
-/** Long enough to spend the first burst, and to fill the queues. */
-const WARM_UP_MS = 4000;
 
 const policyOf = ({ perSecond, maxWait = '0s' }: Trial, ...more: object[]) => ({
   queue: { maxWait },
@@ -66,7 +64,7 @@ async function timed(seconds: number) {
 export const rateTrial = (trial: Trial) =>
   onRedis(policyOf(trial), async (rig, redis) => {
     const load = flood(rig, trial);
-    await sleep(WARM_UP_MS);
+    await load.warmUp();
     const before = await scriptsRun(redis);
     const { from, to, elapsed } = await timed(trial.seconds);
     const after = await scriptsRun(redis);
@@ -85,7 +83,7 @@ export const priorityTrial = (trial: Trial) =>
     const low = flood({ proxies: proxies.slice(0, 3) }, trial);
     const headers = { 'x-tokenweir-tier': 'pro' };
     const high = startLoad({ proxies: [proxies[3]], perSecond: 0.18 * trial.perSecond, headers });
-    await sleep(WARM_UP_MS);
+    await low.warmUp();
     const { from, to } = await timed(trial.seconds);
     const [lower, higher] = (await Promise.all([low.stop(), high.stop()])).map((all) =>
       between(all, from, to),
@@ -113,7 +111,8 @@ async function discrepancy(rig: Rig) {
 export const outageTrial = (how: 'killed' | 'frozen', trial: Trial) =>
   onRedis(policyOf(trial, MONEY), async (rig, redis) => {
     const load = flood(rig, trial);
-    await sleep(WARM_UP_MS + trial.seconds * 200);
+    await load.warmUp();
+    await sleep(trial.seconds * 200);
     if (how === 'killed') await redis.kill();
     else redis.freeze();
     const { from, to, elapsed } = await timed(trial.seconds);

@@ -62,7 +62,7 @@ const saturated = (subject: Subject, settings = SETTINGS) =>
   });
 
 const slots = scenarios('Never over, never idle', '5 slots', WAITING, async (fleet, setting) => {
-  const runMs = 20 * MINUTE;
+  const runMs = HOUR;
   const limits = [limit({ concurrency: 5 })];
   const perSecond = (2.5 * 5) / MEAN_CALL_S;
   const { outcomes } = flow(fleet, { ...setting, pods: fleet.pods, limits, perSecond });
