@@ -9,7 +9,7 @@ const transport = (tlsFile ? require('node:https') : http) as typeof http;
 const agent = new transport.Agent({ keepAlive: true, ...(tlsFile && { ca: tls.ca }) });
 
 transport
-  .createServer(tls, (request, response) => {
+  .createServer({ ...tls, keepAliveTimeout: 600_000 }, (request, response) => {
     const { method, url: path, headers } = request;
     const onward = transport.request({
       agent,

@@ -73,7 +73,7 @@ const bare: Contender = async (stage, traffic, port) => {
 const nginx: Contender = async (stage, traffic, port) => {
   const { dir, write, identity, ca } = stage;
   const temporary = ['client_body', 'proxy', 'fastcgi', 'uwsgi', 'scgi'];
-  const config = `daemon off; master_process off; pid ${dir}/nginx.pid; worker_rlimit_nofile 8192;
+  const config = `daemon off; user root; master_process off; pid ${dir}/nginx.pid; worker_rlimit_nofile 8192;
     error_log /dev/null; events { worker_connections 4096; }
     http {
       ${temporary.map((name) => `${name}_temp_path ${dir};`).join(' ')}
@@ -112,7 +112,7 @@ const portkey: Contender = async (_, traffic, port) => {
   };
   return {
     running: await Running.start(command, port, { NODE_ENV: 'production' }),
-    address: { port, headers },
+    address: { port, headers, idleMs: 3000 },
   };
 };
 
@@ -156,7 +156,7 @@ const litellm: Contender = async (stage, traffic, port) => {
   ];
   return {
     running: await Running.start([`${TOOLS}/litellm/bin/litellm`, ...args], port, env),
-    address: { port },
+    address: { port, idleMs: 3000 },
   };
 };
 

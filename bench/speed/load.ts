@@ -9,6 +9,8 @@ export interface Address {
   readonly headers?: Readonly<Record<string, string>>;
   /** The authority to trust, for a case with TLS. */
   readonly ca?: string;
+  /** For a server that drops idle connections: when to drop them first. */
+  readonly idleMs?: number;
 }
 
 export interface Timing {
@@ -29,7 +31,7 @@ export class Load {
     const { ca } = address;
     this.agent = ca
       ? new https.Agent({ keepAlive: true, ca, servername: 'bench.test' })
-      : new http.Agent({ keepAlive: true, maxFreeSockets: 1000 });
+      : new http.Agent({ keepAlive: true, maxFreeSockets: 1000, timeout: address.idleMs });
   }
 
   call(): Promise<Timing> {

@@ -5,12 +5,15 @@ import { connect } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { memoryOf } from '../../test/support/resources';
 
+const children: ChildProcess[] = [];
+process.on('exit', () => children.forEach((child) => child.kill('SIGKILL')));
+
 /** A server that the benchmark started, and what it costs. */
 export class Running {
   startMs = 0;
 
   private constructor(private readonly child: ChildProcess) {
-    process.on('exit', () => child.kill('SIGKILL'));
+    children.push(child);
   }
 
   /** Resolves when the port opens. */

@@ -35,9 +35,14 @@ export class UsageEventFilter {
     const whole = text.slice(0, end);
     const onlyThisChunk = this.held === '';
     this.held = text.slice(end);
-    if (NO_CHOICES.test(whole)) {
-      const kept = whole.split(BETWEEN_EVENTS).filter((event) => !isUsageEvent(event));
-      return Buffer.from(kept.join(''), 'latin1');
+    const found = whole.search(NO_CHOICES);
+    if (found >= 0) {
+      const first = endOfWholeEvents(whole.slice(0, found));
+      const kept = whole
+        .slice(first)
+        .split(BETWEEN_EVENTS)
+        .filter((event) => !isUsageEvent(event));
+      return Buffer.from(whole.slice(0, first) + kept.join(''), 'latin1');
     }
     if (!onlyThisChunk) return Buffer.from(whole, 'latin1');
     return end === chunk.length ? chunk : chunk.subarray(0, end);

@@ -1,8 +1,8 @@
-import { Histogram } from 'prom-client';
 import { NANODOLLARS_PER_DOLLAR } from '../policy/usage';
 import { CallSeriesTable, type CallSeries } from './call-series';
 import type { CallRecord } from './events';
 import { addCounter, OTHER, shortLabel, Tally, type Metrics, type Sample } from './instruments';
+import { Timings } from './timings';
 
 const CALL_SECONDS = [0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 20, 40, 80, 160, 300, 600];
 const WAIT_SECONDS = [0.01, 0.05, 0.1, 0.25, 0.5, 1, 2, 3, 10, 30, 60, 300];
@@ -14,16 +14,14 @@ const KILOBYTES = { counters: 180, timings: 220, rejections: 80, eachByModel: 15
 /** The metrics that each ended call adds to. */
 export class CallMetrics {
   private readonly series: CallSeriesTable;
-  private readonly duration: Histogram;
-  private readonly firstByte: Histogram;
-  private readonly queueWait: Histogram;
+  private readonly duration: Timings;
+  private readonly firstByte: Timings;
+  private readonly queueWait: Timings;
   private readonly estimates: Tally;
   private readonly rejections: Tally;
   private readonly nextSteps: Record<'key' | 'retry' | 'target', Tally>;
 
   constructor(registry: Metrics) {
-    const histogram = (name: string, help: string, labelNames: string[], buckets: number[]) =>
-      new Histogram({ name, help, labelNames, buckets, registers: [registry] });
     const tally = (name: string, help: string, labelNames: string[]) =>
       new Tally(registry, { name, help, labelNames }, registry.room(KILOBYTES.eachByModel), {
         model: OTHER,
@@ -34,22 +32,22 @@ export class CallMetrics {
       registry.room(KILOBYTES.timings),
     );
     this.addTotals(registry);
-    this.duration = histogram(
+    this.duration = new Timings(
+      registry,
       'ai_api_request_duration_seconds',
       'Time from the arrival of an admitted call to the last byte of its reply.',
-      OPERATION,
       CALL_SECONDS,
     );
-    this.firstByte = histogram(
+    this.firstByte = new Timings(
+      registry,
       'ai_api_time_to_first_byte_seconds',
       "Time from the arrival of a call to the first byte of its reply's body.",
-      OPERATION,
       CALL_SECONDS,
     );
-    this.queueWait = histogram(
+    this.queueWait = new Timings(
+      registry,
       'tokenweir_queue_wait_seconds',
       'Time that a queued call waited for its limits.',
-      ['tier'],
       WAIT_SECONDS,
     );
     this.estimates = tally('ai_api_estimated_requests_total', 'Calls charged an estimate.', [

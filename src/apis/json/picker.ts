@@ -8,6 +8,9 @@ const MAX_VALUE_BYTES = 256 * 1024;
 const MAX_TRACKED_DEPTH = 32;
 const MAX_HEAD_BYTES = 512;
 
+/** Numbers that go on for this long are a vector, whose end is worth a native search. */
+const LONG_RUN = 128;
+
 const QUOTE = 0x22;
 const COMMA = 0x2c;
 const COLON = 0x3a;
@@ -156,13 +159,18 @@ export class JsonPicker<T> {
 
   /** Runs to the next string, or out of the value that is being skipped. */
   private skipNested(bytes: Buffer, start: number, end: number): number {
+    let plainFrom = start;
     for (let i = start; i < end; i++) {
       const byte = bytes[i]!;
       if (byte === QUOTE) {
         this.inString = true;
         return i + 1;
       }
-      if (byte < OPEN_ARRAY) continue;
+      if (byte < OPEN_ARRAY) {
+        if (i - plainFrom > LONG_RUN) plainFrom = i = nextStructure(bytes, i, end) - 1;
+        continue;
+      }
+      plainFrom = i;
       if (byte === OPEN_OBJECT || byte === OPEN_ARRAY) this.skipped++;
       else if ((byte === CLOSE_OBJECT || byte === CLOSE_ARRAY) && --this.skipped === 0) {
         return i + 1;
@@ -205,4 +213,14 @@ export class JsonPicker<T> {
     this.overflowed = false;
     return whole;
   }
+}
+
+/** The position of the next quote or bracket, or `end`. */
+function nextStructure(bytes: Buffer, start: number, end: number): number {
+  let rest = bytes.subarray(start, end);
+  for (const byte of [CLOSE_ARRAY, QUOTE, OPEN_ARRAY, OPEN_OBJECT, CLOSE_OBJECT]) {
+    const found = rest.indexOf(byte);
+    if (found >= 0) rest = rest.subarray(0, found);
+  }
+  return start + rest.length;
 }
