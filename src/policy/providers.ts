@@ -64,3 +64,12 @@ export function canIntercept(provider: Provider): boolean {
   const { protocol, port, hostname } = new URL(provider.url);
   return protocol === 'https:' && port === '' && !/^(\[.*|[\d.]+)$/.test(hostname);
 }
+
+/** Together's own SDKs have moved to a new host, and most other clients still call the old one. */
+const OLD_URLS = new Map([['https://api.together.ai', 'https://api.together.xyz']]);
+
+/** The addresses at which apps call a provider: its `url`, then any other name of the same server. */
+export function urlsOf({ url }: Provider): string[] {
+  const old = OLD_URLS.get(url);
+  return old ? [url, old] : [url];
+}
