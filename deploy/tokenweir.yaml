@@ -229,6 +229,9 @@ spec:
         app.kubernetes.io/instance: tokenweir
         app.kubernetes.io/component: controller
         app.kubernetes.io/version: "0.1.0"
+      annotations:
+        prometheus.io/port: "7421"
+        prometheus.io/scrape: "true"
     spec:
       serviceAccountName: tokenweir-controller
       # Links to the chart's Services would look like tokenweir's own variables.
@@ -266,6 +269,8 @@ spec:
               value: "10250"
             - name: TOKENWEIR_REDIS
               value: "redis://tokenweir@tokenweir-redis.tokenweir.svc:6379"
+            - name: TOKENWEIR_SCRAPE_ANNOTATIONS
+              value: "true"
             - name: TOKENWEIR_SIDECAR_ENV
               value: "[]"
             - name: TOKENWEIR_SIDECAR_IMAGE

@@ -108,3 +108,21 @@ networkPolicy:
   # Lets only sidecars and the controller reach Redis, and closes all but the controller's two
   # ports. It takes a network plugin that enforces policies.
   enabled: true
+
+monitoring:
+  # Puts prometheus.io/scrape annotations on the controller and on injected pods that have none of
+  # their own, for a plain Prometheus. With podMonitor they are left out, so nothing counts twice.
+  annotations:
+    enabled: true
+  # PodMonitors for the sidecars and the controller. These and the alerts need the Prometheus
+  # Operator's resource definitions, which is why they are off.
+  podMonitor:
+    enabled: false
+  # A PrometheusRule. A plain Prometheus can load files/alerts.yaml as it is.
+  alerts:
+    enabled: false
+  # A ConfigMap labelled grafana_dashboard: "1", which Grafana's dashboard sidecar loads.
+  dashboards:
+    enabled: false
+  # Added to those objects. kube-prometheus-stack takes only those with `release: ITS_RELEASE`.
+  labels: {}

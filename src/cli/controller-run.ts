@@ -31,6 +31,7 @@ export interface ControllerOptions {
   readonly ownRedis?: boolean;
   readonly flagMissedPods?: boolean;
   readonly extraCa?: string;
+  readonly scrapeAnnotations?: boolean;
   readonly sidecarImage: string;
   readonly sidecarPullPolicy: string;
   readonly sidecarPullSecrets: string[];
@@ -80,6 +81,7 @@ function settingsOf(options: ControllerOptions): ControllerSettings {
       env: options.sidecarEnv,
       cluster: options.cluster,
       extraCa,
+      scrapeAnnotations: options.scrapeAnnotations,
       adminHost: isIPv6(process.env.KUBERNETES_SERVICE_HOST ?? '') ? '::' : '0.0.0.0',
     },
   };

@@ -37,6 +37,7 @@ export function controllerCommand(): Command {
     toggle('--own-redis', "Redis is the chart's: make its password"),
     toggle('--flag-missed-pods', 'raise an Event on pods that ask for the sidecar and lack it'),
     flag('--extra-ca <pem>', 'more certificate authorities for pods to trust'),
+    toggle('--scrape-annotations', 'give injected pods prometheus.io annotations'),
     flag('--sidecar-image <image>', "the sidecar's image").makeOptionMandatory(),
     flag('--sidecar-pull-policy <policy>', 'when to pull it').default('IfNotPresent'),
     flag('--sidecar-pull-secrets <names>', 'Secrets to pull it with, with commas')

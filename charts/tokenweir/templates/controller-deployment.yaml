@@ -1,5 +1,7 @@
 {{- $name := include "tokenweir.name" . -}}
 {{- $component := list . "controller" -}}
+{{- $annotate := and .Values.monitoring.annotations.enabled (not .Values.monitoring.podMonitor.enabled) -}}
+{{- $scrape := $annotate | ternary (dict "prometheus.io/scrape" "true" "prometheus.io/port" "7421") dict -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -18,7 +20,7 @@ spec:
         {{- with .Values.controller.podLabels }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
-      {{- with .Values.controller.podAnnotations }}
+      {{- with merge dict (.Values.controller.podAnnotations | default dict) $scrape }}
       annotations:
         {{- toYaml . | nindent 8 }}
       {{- end }}
@@ -56,6 +58,7 @@ spec:
               "REDIS" (include "tokenweir.redisUrl" .)
               "OWN_REDIS" (and .Values.redis.enabled (not .Values.redis.existingSecret) | ternary "true" "")
               "FLAG_MISSED_PODS" (eq .Values.webhook.failurePolicy "Ignore" | ternary "true" "")
+              "SCRAPE_ANNOTATIONS" ($annotate | ternary "true" "")
               "SIDECAR_IMAGE" (include "tokenweir.image" .)
               "SIDECAR_PULL_POLICY" .Values.image.pullPolicy
               "SIDECAR_PULL_SECRETS" (join "," .Values.image.pullSecrets)

@@ -27,12 +27,15 @@ export function addControllerGauges(metrics: Metrics, controller: Controller): v
   if (missedPods) {
     gauge('missed_pods', 'Pods that ask for the sidecar and lack it.', () => missedPods().length);
   }
-  // Without a namespace label, which Prometheus may overwrite. A version is a hash of the content.
-  labelled('policy_info', 'The versions that sidecars should have.', ['version'], () => {
-    const namespaces = new Set([...pods.items.keys()].map((key) => key.split('/')[0]!));
-    const versions = new Set(
-      [...namespaces].map((each) => policies.set.forNamespace(each).version),
-    );
-    return [...versions].map((version) => [{ version }, 1]);
-  });
+  // Prometheus may overwrite a label named `namespace` with the controller's own.
+  labelled(
+    'policy_info',
+    'The version that sidecars should have.',
+    ['for_namespace', 'version'],
+    () =>
+      [...new Set([...pods.items.keys()].map((key) => key.split('/')[0]!))].map((namespace) => [
+        { for_namespace: namespace, version: policies.set.forNamespace(namespace).version },
+        1,
+      ]),
+  );
 }

@@ -1,9 +1,8 @@
 import type { Limiter } from '../../limiter/limiter';
 import type { BucketView } from '../../limiter/types';
 import { quote } from '../../policy/fault';
-import type { Allowance, Limit } from '../../policy/types';
 import { ALIVE, commonPages, json, type AdminPages } from '../../telemetry/admin-pages';
-import { addBudgetGauges, publicBuckets } from '../../telemetry/bucket-metrics';
+import { addBudgetGauges, budgetsOnly, publicBuckets } from '../../telemetry/bucket-metrics';
 import { addStoreGauges } from '../../telemetry/health-metrics';
 import { Metrics } from '../../telemetry/instruments';
 import { lately } from '../../telemetry/lately';
@@ -30,14 +29,6 @@ export interface AdminParts {
   readonly store: StoreReader;
   readonly cluster: string;
   readonly teamLabel: string;
-}
-
-function budgetsOnly(limit: Limit): Limit {
-  const strip = <Rule extends { allowance: Allowance }>(rule: Rule): Rule => ({
-    ...rule,
-    allowance: { budgets: rule.allowance.budgets, rates: [], deny: false },
-  });
-  return { ...strip(limit), overrides: limit.overrides.map(strip) };
 }
 
 function metricsOf({ controller, store }: AdminParts, observer: Observer): Metrics {

@@ -65,6 +65,13 @@ function refuseWhatCannotWork(spec: V1PodSpec, { hosts, wishes }: SidecarPlan): 
   }
 }
 
+/** The annotations name one port, so a pod that has any of them keeps its own. */
+function inviteScrapes(annotations: Record<string, string>): void {
+  if (Object.keys(annotations).some((key) => key.startsWith('prometheus.io/'))) return;
+  annotations['prometheus.io/scrape'] = 'true';
+  annotations['prometheus.io/port'] = `${SIDECAR_ADMIN_PORT}`;
+}
+
 function addSidecar(pod: V1Pod, plan: SidecarPlan): V1Container {
   const spec = pod.spec!;
   const metadata = pod.metadata!;
@@ -78,6 +85,7 @@ function addSidecar(pod: V1Pod, plan: SidecarPlan): V1Container {
     if (!secrets.some((own) => own.name === name)) secrets.push({ name });
   }
   (metadata.labels ??= {})[INJECTED_LABEL] = 'true';
+  if (plan.template.scrapeAnnotations) inviteScrapes((metadata.annotations ??= {}));
   if (plan.hosts.length > 0) {
     redirectHosts(spec, plan.hosts);
     (metadata.annotations ??= {})[HOSTS_ANNOTATION] = plan.hosts.join();

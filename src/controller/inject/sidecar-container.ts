@@ -21,6 +21,7 @@ export interface SidecarTemplate {
   readonly env: readonly V1EnvVar[];
   readonly cluster: string;
   readonly extraCa?: string;
+  readonly scrapeAnnotations?: boolean;
   readonly feedUrl: string;
   readonly feedCa: string;
   /** The wildcard address of the cluster's IP family, where probes and Prometheus arrive. */
