@@ -4,6 +4,7 @@ import type { CallFacts } from '../policy/types';
 import type { LivePolicyAnswer } from '../telemetry/overview/types';
 import { adminFlags, openAdmin, type AdminOptions } from './admin-client';
 import { flag, repeatable, toggle } from './flags';
+import { printableJson } from './table';
 
 interface ExplainOptions extends AdminOptions {
   readonly config?: readonly string[];
@@ -66,7 +67,7 @@ async function runExplain(options: ExplainOptions): Promise<void> {
   const { policy, caller } = await policyOf(options);
   const call = { inputTokens: options.inputTokens, hasTools: options.tools ?? false };
   const explanation = explain(policy, factsOf(options, caller), call, Date.now());
-  console.log(options.json ? JSON.stringify(explanation, null, 2) : explanationWords(explanation));
+  console.log(options.json ? printableJson(explanation) : explanationWords(explanation));
 }
 
 export function explainCommand(): Command {

@@ -10,3 +10,13 @@ export function table(rows: readonly (readonly string[])[], firstFigure = Infini
     column < firstFigure ? cell.padEnd(widths[column]!) : cell.padStart(widths[column]!);
   return cells.map((row) => `${row.map(pad).join('  ').trimEnd()}\n`).join('');
 }
+
+const escaped = (character: string): string =>
+  character
+    .split('')
+    .map((unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`)
+    .join('');
+
+/** JSON itself escapes only some of the characters that steer a terminal. */
+export const printableJson = (value: unknown): string =>
+  JSON.stringify(value, null, 2).replace(/(?!\n)[\p{C}\p{Zl}\p{Zp}]/gu, escaped);

@@ -1,6 +1,6 @@
 import { spanAt } from '../limiter/calendar';
 import type { BucketView } from '../limiter/types';
-import type { BudgetPeriod, Limit } from '../policy/types';
+import type { Allowance, BudgetPeriod, Limit } from '../policy/types';
 import { inUsersUnits } from '../policy/usage';
 import { addGauge, type Labels, type Metrics, type Room, type Sample } from './instruments';
 
@@ -44,6 +44,15 @@ export function publicBuckets(
       return limit.per.includes('model') && rank >= MAX_MODEL_BUCKETS ? [] : view;
     })
     .filter((view) => room.take(labelsOf(view), 2));
+}
+
+/** The limit without its other amounts, so that the store is asked for budgets alone. */
+export function budgetsOnly(limit: Limit): Limit {
+  const strip = <Rule extends { allowance: Allowance }>(rule: Rule): Rule => ({
+    ...rule,
+    allowance: { budgets: rule.allowance.budgets, rates: [], deny: false },
+  });
+  return { ...strip(limit), overrides: limit.overrides.map(strip) };
 }
 
 function gauges(metrics: Metrics, views: Views, ofBudgets: boolean) {

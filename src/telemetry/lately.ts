@@ -1,3 +1,5 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+
 const SHORTEST_MS = 250;
 const LONGEST_MS = 15_000;
 const REST_FOR_EACH_MS = 4;
@@ -28,5 +30,23 @@ export function oncePerTurn<T extends object>(read: () => T): () => T {
   return () => {
     if (!reading) setImmediate(() => (reading = undefined));
     return (reading ??= read());
+  };
+}
+
+/** Waits only so long for a reading, and otherwise gives the one before. */
+export function impatiently<T>(
+  read: () => Promise<readonly T[]>,
+  patienceMs: number,
+): () => Promise<readonly T[]> {
+  let latest: readonly T[] = [];
+  return async () => {
+    await Promise.race([
+      read().then(
+        (value) => (latest = value),
+        () => (latest = []),
+      ),
+      sleep(patienceMs),
+    ]);
+    return latest;
   };
 }

@@ -1,4 +1,4 @@
-import { existsSync } from 'node:fs';
+import { statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { KubeConfig } from '@kubernetes/client-node';
@@ -28,7 +28,7 @@ function read(file: string): KubeConfig {
 export function loadKubeconfig({ kubeconfig, context }: KubeconfigOptions): KubeConfig {
   const listed = process.env.KUBECONFIG || join(homedir(), '.kube', 'config');
   const paths = kubeconfig ? [kubeconfig] : listed.split(delimiter);
-  const files = paths.filter((path) => existsSync(path)).map(read);
+  const files = paths.filter((path) => statSync(path, { throwIfNoEntry: false })?.size).map(read);
   if (files.length === 0) {
     throw new Error(
       `There is no kubeconfig at ${paths.join(' or ')}. ` +

@@ -1,25 +1,19 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import type { DailyTotal } from '../../limiter/types';
 import type { Pod } from '../../proxy/identify';
 import type { Pipeline } from '../../proxy/pipeline';
 import { upstreamStatus } from '../../proxy/upstream-status';
 import type { Activity } from '../../telemetry/activity/activity';
 import { commonPages, json, type AdminPages } from '../../telemetry/admin-pages';
-import { addBudgetGauges, addRateGauges, publicBuckets } from '../../telemetry/bucket-metrics';
 import type { PodIdentity } from '../../telemetry/events';
 import { addHealthGauges } from '../../telemetry/health-metrics';
 import type { Metrics } from '../../telemetry/instruments';
 import { oncePerTurn } from '../../telemetry/lately';
 import { Observer } from '../../telemetry/overview/observer';
 import type { LivePolicyAnswer } from '../../telemetry/overview/types';
-import { addSpendGauge } from '../../telemetry/spend-metrics';
 import type { PodSummary, ProxyHealth, ProxyStatus } from '../../telemetry/status';
 import { withoutCallers } from '../../telemetry/summary';
+import { addLimitGauges } from './limit-gauges';
 import type { LivePolicy } from './live-policy';
 
-const KILOBYTES = { buckets: 180, spend: 20 };
-/** A scrape waits no longer than this for the store, and otherwise shows the spend read before. */
-const SPEND_PATIENCE_MS = 20;
 const NO_POLICY = 'There is no policy yet.';
 
 export interface ProxyParts {
@@ -51,28 +45,6 @@ function healthOf({ identity, live, pipeline, fed }: ProxyParts): ProxyHealth {
   };
 }
 
-function addGauges(parts: ProxyParts, observer: Observer): void {
-  const { metrics, live, fed } = parts;
-  const shown = oncePerTurn(() => {
-    const views = (live.limiter?.buckets() ?? []).filter(({ period }) => !(fed && period));
-    return publicBuckets(views, live.rules?.policy.limits ?? [], metrics.room(KILOBYTES.buckets));
-  });
-  addRateGauges(metrics, shown);
-  addHealthGauges(
-    metrics,
-    oncePerTurn(() => healthOf(parts)),
-  );
-  if (fed) return;
-  addBudgetGauges(metrics, shown);
-  let totals: readonly DailyTotal[] = [];
-  const latestTotals = async (): Promise<readonly DailyTotal[]> => {
-    const reading = observer.monthTotals().catch(() => []);
-    await Promise.race([reading.then((read) => (totals = read)), sleep(SPEND_PATIENCE_MS)]);
-    return totals;
-  };
-  addSpendGauge(metrics, latestTotals, KILOBYTES.spend);
-}
-
 /** A proxy's metrics, probes and status. */
 export function adminPages(parts: ProxyParts): AdminPages {
   const { identity, defaults, live, activity, metrics } = parts;
@@ -91,7 +63,11 @@ export function adminPages(parts: ProxyParts): AdminPages {
     store: () => healthOf(parts).store,
     fleet: async () => ({ pods: [{ namespace, pod, summary: summary() }], findings: [] }),
   });
-  addGauges(parts, observer);
+  addHealthGauges(
+    metrics,
+    oncePerTurn(() => healthOf(parts)),
+  );
+  addLimitGauges(metrics, live, observer, parts.fed);
   const inForce = (): LivePolicyAnswer => ({
     policy: present(live.rules).policy,
     caller: { ...identity, ...defaults },

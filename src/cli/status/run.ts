@@ -1,6 +1,7 @@
 import { mergeCallers, mergeRefusals } from '../../telemetry/overview/fleet';
 import type { LimitReport, Overview } from '../../telemetry/overview/types';
 import { openAdmin, type Admin, type AdminOptions } from '../admin-client';
+import { printableJson } from '../table';
 import { limitText } from './limit-text';
 import { overviewText } from './overview-text';
 
@@ -46,7 +47,7 @@ export async function runStatus(options: StatusOptions): Promise<void> {
   const { limit, bucket, all = false, json } = options;
   const admin = await openAdmin(options);
   const print = <Answer>(answer: Answer, text: (answer: Answer, all: boolean) => string): void =>
-    console.log(json ? JSON.stringify(answer, null, 2) : text(answer, all));
+    console.log(json ? printableJson(answer) : text(answer, all));
   if (limit === undefined) print(await readOverview(admin), overviewText);
   else print(await readLimit(admin, limit, bucket), limitText);
 }

@@ -16,7 +16,7 @@ const SECTIONS = {
     const [{ pod, version }] = [...pods, {}];
     const where = store.kind === 'redis' ? 'Redis' : 'embedded store';
     return kind === 'cluster'
-      ? `cluster ${cluster} · ${whole(pods.length)} with a sidecar · ${where}`
+      ? `cluster ${cluster} · ${whole(pods.length)} ${pods.length === 1 ? 'sidecar' : 'sidecars'} · ${where}`
       : `proxy ${pod} · policy ${version} · ${where}`;
   },
 

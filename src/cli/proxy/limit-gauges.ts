@@ -1,0 +1,66 @@
+import type { BucketView } from '../../limiter/types';
+import type { Limit } from '../../policy/types';
+import {
+  addBudgetGauges,
+  addRateGauges,
+  budgetsOnly,
+  namesCallers,
+  publicBuckets,
+} from '../../telemetry/bucket-metrics';
+import type { Metrics } from '../../telemetry/instruments';
+import { impatiently, lately, oncePerTurn } from '../../telemetry/lately';
+import type { Observer } from '../../telemetry/overview/observer';
+import { addSpendGauge } from '../../telemetry/spend-metrics';
+import type { LivePolicy } from './live-policy';
+
+const KILOBYTES = { rates: 110, budgets: 70, spend: 20 };
+/** How long a scrape waits for the store. */
+const PATIENCE_MS = 20;
+
+const hasFewBuckets = (limit: Limit): boolean =>
+  !namesCallers(limit) && !limit.per.includes('model');
+
+/** Spend only grows, so of two views of a budget the higher is the later. */
+function latestOf(views: readonly BucketView[]): BucketView[] {
+  const latest = new Map<string, BucketView>();
+  for (const view of views) {
+    const key = [view.limit, view.unit, view.period, view.bucket].join('\n');
+    if (view.used > (latest.get(key)?.used ?? -1)) latest.set(key, view);
+  }
+  return [...latest.values()];
+}
+
+/** The gauges of buckets and spend. If it is `fed`, the controller exports those of money. */
+export function addLimitGauges(
+  metrics: Metrics,
+  live: LivePolicy,
+  observer: Observer,
+  fed: boolean,
+): void {
+  const limits = (): readonly Limit[] => live.rules?.policy.limits ?? [];
+  const seen = oncePerTurn(() => live.limiter?.buckets() ?? []);
+  const shown = (views: readonly BucketView[], kilobytes: number): BucketView[] =>
+    publicBuckets(views, limits(), metrics.room(kilobytes));
+  addRateGauges(
+    metrics,
+    oncePerTurn(() =>
+      shown(
+        seen().filter(({ period }) => !period),
+        KILOBYTES.rates,
+      ),
+    ),
+  );
+  if (fed) return;
+
+  // The store also knows what was spent before a restart, and by other proxies.
+  const stored = impatiently(
+    lately(async () => live.limiter?.list(limits().filter(hasFewBuckets).map(budgetsOnly)) ?? []),
+    PATIENCE_MS,
+  );
+  const budgets = async (): Promise<BucketView[]> => {
+    const own = seen().filter(({ period }) => period);
+    return shown(latestOf([...own, ...(await stored())]), KILOBYTES.budgets);
+  };
+  addBudgetGauges(metrics, oncePerTurn(budgets));
+  addSpendGauge(metrics, impatiently(observer.monthTotals, PATIENCE_MS), KILOBYTES.spend);
+}
