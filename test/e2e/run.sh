@@ -16,5 +16,6 @@ if [[ ${1:-} == -- ]]; then
   $cluster run "${@:2}"
 else
   test/e2e/images.sh
+  node scripts/run.mjs test/support/fetch-monitoring.ts
   $cluster run node_modules/.bin/jest --runInBand --verbose --selectProjects e2e -- "$@"
 fi

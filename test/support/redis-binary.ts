@@ -44,10 +44,10 @@ async function fromDebian(program: string, folder: string) {
 }
 
 /** Installs beside `home` and renames, so that parallel workers never see half an install. */
-async function fetchInto(home: string, program: string) {
+async function fetchInto(home: string, program: string, sources: (typeof fromDebian)[]) {
   const failures: string[] = [];
   await mkdir(resolve(home, '..'), { recursive: true });
-  for (const source of [fromConda, fromDebian]) {
+  for (const source of sources) {
     const folder = await mkdtemp(`${home}-`);
     try {
       await source(program, folder);
@@ -65,11 +65,13 @@ async function fetchInto(home: string, program: string) {
   );
 }
 
-async function locate(program: string): Promise<Binary> {
+/** A program on PATH, or else fetched. With `debianPackage`, only from that package. */
+export async function locate(program: string, debianPackage?: string): Promise<Binary> {
   const installed = onPath(program);
   if (installed) return { path: installed, env: process.env };
   const home = resolve('.cache', program);
-  if (!existsSync(home)) await fetchInto(home, program);
+  const sources = debianPackage ? [fromDebian] : [fromConda, fromDebian];
+  if (!existsSync(home)) await fetchInto(home, debianPackage ?? program, sources);
   const libraries = ['x86_64', 'aarch64'].map((arch) => join(home, `usr/lib/${arch}-linux-gnu`));
   return {
     path: join(home, 'usr/bin', program),
