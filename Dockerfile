@@ -19,6 +19,8 @@ FROM ${BASE}
 LABEL org.opencontainers.image.title="tokenweir" \
       org.opencontainers.image.description="Keeps a cluster's AI calls within limits on requests, tokens and dollars"
 ENV NODE_ENV=production
+# With an arena for each thread, glibc keeps about 10 MB more.
+ENV MALLOC_ARENA_MAX=1
 WORKDIR /app
 COPY --from=dependencies /app/node_modules node_modules
 RUN ln -s /app/dist/tokenweir.js /usr/local/bin/tokenweir \

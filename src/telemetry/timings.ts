@@ -1,9 +1,5 @@
-import {
-  Gauge,
-  type MetricObjectWithValues,
-  type MetricValueWithName,
-  type Registry,
-} from 'prom-client';
+import type { MetricObjectWithValues, MetricValueWithName, Registry } from 'prom-client';
+import Gauge from 'prom-client/lib/gauge';
 import type { Labels } from './instruments';
 
 interface Counts {

@@ -5,6 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import pino from 'pino';
 import type { PortOptions } from '../proxy/command';
 import { listen } from '../proxy/listen';
+import { ConfigFiles } from '../proxy/config-files';
 import { startProxy } from '../proxy/start';
 import { demoPolicy, STANDBY_KEY } from './policy';
 import { ProviderServer } from './provider-server';
@@ -55,8 +56,9 @@ export async function runDemo(ports: PortOptions): Promise<void> {
 
   // So that the page names the policy without the folder.
   process.chdir(folder);
+  const files = new ConfigFiles([relative(folder, policyFile)]);
   const proxy = await startProxy(
-    { ...ports, ...WHO, config: [relative(folder, policyFile)], keysDir: folder, interceptPort: 0 },
+    { ...ports, ...WHO, files, keysDir: folder, interceptPort: 0 },
     pino({ level: 'error', base: null }, process.stderr),
   );
   const url = reachable(proxy.url);

@@ -4,6 +4,7 @@ import { Command, InvalidArgumentError, type Option } from 'commander';
 import { parseDuration } from '../../policy/amounts';
 import { flag, portFlag, repeatable, toggle } from '../flags';
 import { sidecarFlags, type SidecarOptions } from '../sidecar';
+import { ConfigFiles } from './config-files';
 import { favourMemory } from './engine';
 
 export interface PortOptions {
@@ -14,7 +15,8 @@ export interface PortOptions {
 }
 
 export interface ProxyOptions extends PortOptions, SidecarOptions {
-  readonly config?: readonly string[];
+  /** Absent where the controller sends the policy. */
+  readonly files?: ConfigFiles;
   readonly redis?: string;
   readonly cluster: string;
   readonly namespace: string;
@@ -84,9 +86,11 @@ export function proxyCommand(): Command {
   ]) {
     command.addOption(option);
   }
-  return command.action(async (options: ProxyOptions) => {
+  return command.action(async (flags: ProxyOptions & { config?: string[] }) => {
+    if (flags.feedUrl && flags.config) command.error('Give --config or --feed-url, not both.');
+    const files = flags.feedUrl ? undefined : new ConfigFiles(flags.config ?? []);
     favourMemory();
     const { runProxy } = await import('./run');
-    await runProxy(options);
+    await runProxy({ ...flags, files });
   });
 }

@@ -7,6 +7,8 @@ const FLAGS = [
   // Optimising the HTTP parser's WebAssembly takes 30 MB that are not given back, and gains nothing.
   '--no-wasm-tier-up',
   '--no-wasm-dynamic-tiering',
+  // Each compiler thread keeps the most memory that it ever needed, and inlining multiplies that.
+  '--max-inlined-bytecode-size-cumulative=200',
 ];
 
 /** Tunes V8 for a small process. Call it before loading the proxy. */

@@ -29,7 +29,10 @@ export class LivePolicy implements PolicyTaker {
     private readonly pipeline: Pipeline,
     private readonly upstreams: Upstreams,
     private readonly log: Log,
-  ) {}
+  ) {
+    // Loads while the first policy is on its way.
+    if (options.redis || options.feedUrl) void import('../../store/redis-store');
+  }
 
   async take(message: FeedMessage): Promise<void> {
     const { policy, version, pods } = message;

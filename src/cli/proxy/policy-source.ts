@@ -1,7 +1,4 @@
-import { execFile } from 'node:child_process';
-import { watchFile } from 'node:fs';
-import { join, resolve } from 'node:path';
-import { promisify } from 'node:util';
+import { resolve } from 'node:path';
 import type { FeedMessage } from '../../policy/feed';
 import type { Policy } from '../../policy/types';
 import { policyVersion } from '../../policy/version';
@@ -9,10 +6,6 @@ import type { Log } from '../../telemetry/log';
 import type { Sidecar } from '../sidecar';
 import type { ProxyOptions } from './command';
 import { LastGood } from './last-good';
-
-const POLL_MS = 200;
-/** Lets a writer that truncates and then writes get to its end. */
-const SETTLE_MS = 50;
 
 export interface PolicyTaker {
   take(message: FeedMessage): Promise<void>;
@@ -27,8 +20,8 @@ export async function followPolicy(
   taker: PolicyTaker,
   log: Log,
 ): Promise<void> {
-  const files = options.config ?? [];
-  const source = sidecar.follow ? [options.feedUrl!] : files.map((file) => resolve(file));
+  const { files } = options;
+  const source = files ? files.paths.map((path) => resolve(path)) : [options.feedUrl!];
   const lastGood = new LastGood(options.stateDir, source, log);
   const accept = async (message: FeedMessage): Promise<void> => {
     await taker.take(message);
@@ -40,39 +33,20 @@ export async function followPolicy(
     changes = changes.then(change).catch((error: Error) => taker.refuse(error.message));
   };
 
-  if (sidecar.follow) {
+  if (!files) {
     const saved = lastGood.load();
     if (saved) enqueue(() => taker.take(saved));
-    sidecar.follow((message) => enqueue(() => accept(message)));
+    sidecar.follow!((message) => enqueue(() => accept(message)));
     return;
   }
 
-  // Polling follows renames and symlink swaps, and works on any file system.
-  let settling: NodeJS.Timeout | undefined;
-  for (const file of files) {
-    watchFile(file, { interval: POLL_MS, persistent: false }, () => {
-      clearTimeout(settling);
-      settling = setTimeout(() => enqueue(async () => accept(await read(files))), SETTLE_MS);
-    });
-  }
-  changes = read(files).then(accept, async (error: Error) => {
+  const acceptRead = (policy: Policy): Promise<void> =>
+    accept({ policy, version: policyVersion(policy), pods: 1 });
+  await files.first.then(acceptRead, async (error: Error) => {
     const saved = lastGood.load();
     if (!saved) throw error;
     await taker.take(saved);
     taker.refuse(error.message);
   });
-  await changes;
-}
-
-async function read(files: readonly string[]): Promise<FeedMessage> {
-  const reader = [join(__dirname, 'policy-reader.js'), ...files];
-  const { stdout } = await promisify(execFile)(process.execPath, reader, {
-    maxBuffer: Infinity,
-    // None of ours: NODE_OPTIONS may cap the heap or open a debugger's port.
-    env: {},
-  }).catch((error: Error & { stderr?: string }) => {
-    throw new Error(error.stderr?.trim() || error.message);
-  });
-  const policy = JSON.parse(stdout) as Policy;
-  return { policy, version: policyVersion(policy), pods: 1 };
+  files.watch(() => enqueue(() => files.read().then(acceptRead)));
 }

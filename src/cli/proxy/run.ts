@@ -1,6 +1,9 @@
+import { shrinkHeap } from '../../proxy/collect-garbage';
 import { createLog } from '../../telemetry/log';
 import type { ProxyOptions } from './command';
 import { startProxy } from './start';
+
+const TIDY_UP_MS = 500;
 
 /** Runs a proxy until it is told to stop. A second signal ends the calls still in flight. */
 export async function runProxy(options: ProxyOptions): Promise<void> {
@@ -16,4 +19,6 @@ export async function runProxy(options: ProxyOptions): Promise<void> {
   };
   process.on('SIGTERM', onSignal).on('SIGINT', onSignal);
   log.info({ url: proxy.url, adminUrl: proxy.adminUrl }, 'listening');
+  // Loading leaves megabytes of garbage, which an idle process would keep.
+  setTimeout(shrinkHeap, TIDY_UP_MS).unref();
 }
