@@ -18,13 +18,15 @@ const PERIODS = [
   ['millisecond', 1],
 ] as const;
 
-const figures = new Intl.NumberFormat('en-US', { maximumFractionDigits: 9 });
+/** Made on first use: it holds 8 MB, which a sidecar should not pay until someone opens its page. */
+let figures: Intl.NumberFormat | undefined;
+const figure = (value: number): string =>
+  (figures ??= new Intl.NumberFormat('en-US', { maximumFractionDigits: 9 })).format(value);
 
 export const counted = (count: number, noun: string): string =>
-  `${figures.format(count)} ${noun}${count === 1 ? '' : 's'}`;
+  `${figure(count)} ${noun}${count === 1 ? '' : 's'}`;
 
-const dollarWords = (dollars: number): string =>
-  `$${figures.format(dollars).replace(/\.\d$/, '$&0')}`;
+const dollarWords = (dollars: number): string => `$${figure(dollars).replace(/\.\d$/, '$&0')}`;
 
 export const amountWords = (unit: Unit, amount: number): string =>
   unit === 'cost' ? dollarWords(inUsersUnits(unit, amount)) : counted(amount, UNIT_NOUNS[unit]);

@@ -43,8 +43,9 @@ export function rollUp(
     const key = JSON.stringify(names);
     rows.set(key, add(rows.get(key) ?? emptyRow(names), total));
   }
+  // Not localeCompare, whose tables would stay in the memory of a proxy that is scraped.
   return [...rows.values()].sort(
-    (a, b) => Number(b.cost - a.cost) || a.names.join().localeCompare(b.names.join()),
+    (a, b) => Number(b.cost - a.cost) || (a.names.join() < b.names.join() ? -1 : 1),
   );
 }
 
