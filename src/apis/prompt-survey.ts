@@ -40,6 +40,9 @@ const SEALED_BYTES_PER_TOKEN = 10;
 const MEDIA_HEAD_BYTES = 256;
 const MAX_ID_BYTES = 1024;
 
+/** Cut short, since one huge key can stand above a million values. */
+const keysAbove = (key: string, outer: string): string => key.slice(0, 32) + outer.slice(0, 32);
+
 /** Adds up what a request's values will cost as input, whichever API it is written for. */
 export class PromptSurvey {
   textTokens = 0;
@@ -102,7 +105,7 @@ export class PromptSurvey {
         role === 'prose' && (ALWAYS_TEXT.has(key) || !this.cursor.hasAt(start, 'data:'));
       const media = isText ? undefined : this.media(start, length, key, outer);
       if (media !== undefined) this.mediaTokens += media;
-      else if (role === 'link' && /_url|source|s3Location/.test(key + outer)) {
+      else if (role === 'link' && /_url|source|s3Location/.test(keysAbove(key, outer))) {
         this.mediaTokens += IMAGE_TOKENS;
       } else this.textTokens += textTokens(this.body, start, start + length);
     }
@@ -111,6 +114,6 @@ export class PromptSurvey {
   private media(start: number, length: number, key: string, outer: string): number | undefined {
     if (length < 64) return undefined;
     const head = this.body.toString('latin1', start, start + Math.min(length, MEDIA_HEAD_BYTES));
-    return mediaTokens(head, length, /image/i.test(key + outer));
+    return mediaTokens(head, length, /image/i.test(keysAbove(key, outer)));
   }
 }

@@ -1,10 +1,12 @@
-import { JsonCursor, OPEN_ARRAY, OPEN_OBJECT, UnreadableCall, type Span } from './json/cursor';
+import { JsonCursor, OPEN_ARRAY, OPEN_OBJECT, OversizedCall, type Span } from './json/cursor';
 import { count, text } from './json/values';
 import { PromptSurvey } from './prompt-survey';
 import type { CallRequest, Operation } from './types';
 import { perApi } from './wire';
 
 const MAX_FIELDS = 1000;
+/** Each takes time, however short. The most in real calls are token ids: OpenAI embeds 300,000 at once. */
+const MAX_VALUES = 2_000_000;
 const MAX_SETTING_BYTES = 16 * 1024;
 export const MAX_CHOICES = 1024;
 /** What a provider puts around the messages. */
@@ -31,7 +33,7 @@ const formatOf = perApi((api) => {
 /** Reads what a metered call asks for. Of two equal keys the last counts, as it does for providers. */
 export function readCall(operation: Operation, body: Buffer): CallRequest {
   const { api, settings, groups } = formatOf(operation);
-  const cursor = new JsonCursor(body);
+  const cursor = new JsonCursor(body, MAX_VALUES);
   const survey = new PromptSurvey(cursor, body);
   const values = new Map<string, unknown>();
   let fields = 0;
@@ -40,7 +42,7 @@ export function readCall(operation: Operation, body: Buffer): CallRequest {
 
   const visit = (name: string, key: string, outer: string): void => {
     if (++fields > MAX_FIELDS) {
-      throw new UnreadableCall(`The request has more than ${MAX_FIELDS} top-level fields.`);
+      throw new OversizedCall(`The request has more than ${MAX_FIELDS} top-level fields.`);
     }
     const start = cursor.at;
     if (groups.has(name)) {
@@ -89,7 +91,7 @@ export function readCall(operation: Operation, body: Buffer): CallRequest {
 
 function setting(cursor: JsonCursor, name: string, span: Span): unknown {
   if (span.end - span.start <= MAX_SETTING_BYTES) return cursor.parse(span);
-  throw new UnreadableCall(`The request's \`${name}\` is longer than ${MAX_SETTING_BYTES} bytes.`);
+  throw new OversizedCall(`The request's \`${name}\` is longer than ${MAX_SETTING_BYTES} bytes.`);
 }
 
 /** Servers written in Python also take these. */

@@ -2,6 +2,9 @@ import { JsonCursor, OPEN_ARRAY, OPEN_OBJECT, type Span } from './json/cursor';
 import { encodeModel, normalizePath, splitAtModel, withoutQuery } from './path';
 import type { Operation } from './types';
 
+/** Only a batch far beyond what Gemini takes has more, and each one takes memory. */
+const MAX_EDITS = 10_000;
+
 /** Changes a few values of a JSON body, and leaves every other byte as it is. */
 class BodyEditor {
   readonly cursor: JsonCursor;
@@ -42,6 +45,7 @@ class BodyEditor {
   }
 
   private splice({ start, end }: Span, json: string): void {
+    if (this.pieces.length >= 2 * MAX_EDITS) return;
     this.pieces.push(this.body.subarray(this.copied, start), Buffer.from(json));
     this.copied = end;
   }

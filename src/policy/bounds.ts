@@ -1,9 +1,13 @@
-/** How large a policy may be. docs/policy.md lists these. */
+/** How large a policy may be. docs/bounds.md lists these. */
 export const MOST = {
   fileBytes: 2 * 1024 * 1024,
   /** Smaller, so that no team can keep the controller busy for long. */
   teamConfigMapBytes: 256 * 1024,
+  /** Keys, values, punctuation marks and line ends, which take time whatever their size. */
+  pieces: 600_000,
+  piecesOfOneTeam: 60_000,
   documents: 5000,
+  configMapKeys: 1000,
   nesting: 64,
   /** What aliases may repeat, over all the files or ConfigMap keys that are read together. */
   aliasedSize: 1024 * 1024,

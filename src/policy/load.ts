@@ -7,7 +7,7 @@ import { checkFragment, type Fragment } from './fragment';
 import { heldPolicies, isManifest } from './manifests';
 import type { PolicyPart } from './merge';
 import type { Policy } from './types';
-import { type Origin, readYaml, type YamlText } from './yaml-tree';
+import { type Origin, type PieceTally, readYaml, type YamlDocument, type YamlText } from './yaml-tree';
 
 export { type Merged, mergeParts, type PolicyPart } from './merge';
 
@@ -31,6 +31,17 @@ const originIn =
   (file: string): Origin =>
   (line, column) => ({ file, line, column });
 
+/** Junk can make the YAML parser and the schema build an error for each byte, and stacks are most of their cost. */
+function withoutStacks<T>(work: () => T): T {
+  const { stackTraceLimit } = Error;
+  Error.stackTraceLimit = 0;
+  try {
+    return work();
+  } finally {
+    Error.stackTraceLimit = stackTraceLimit;
+  }
+}
+
 /** Gathers the documents of texts, and the faults that each has on its own. */
 class Reading {
   readonly fragments: Fragment[] = [];
@@ -38,26 +49,28 @@ class Reading {
   readonly notes: string[] = [];
   /** False once some text could not be read, so that what it defines is unknown. */
   isComplete = true;
-  private readonly configMapBytes = new Map<string, number>();
+  private readonly configMaps = new Map<string, PieceTally & { bytes: number; keys: number }>();
   private readonly aliases = { size: 0 };
 
   /** One key of the ConfigMap `id`, which is a team's if it has a `namespace`. */
   addKey(id: string, key: string, text: string, origin: Origin, namespace?: string): void {
-    const bytes = (this.configMapBytes.get(id) ?? 0) + Buffer.byteLength(text);
-    this.configMapBytes.set(id, bytes);
-    if (namespace && bytes > MOST.teamConfigMapBytes) {
-      const cause = `a team's ConfigMap may hold ${MOST.teamConfigMapBytes / 1024} KiB at most`;
-      this.addFaults([{ ...origin(1, 1), cause }], false);
-      return;
-    }
-    const { documents } = this.read(text, origin);
-    for (const document of documents) this.add(checkFragment(document, `${id}/${key}`, namespace));
+    const most = namespace ? MOST.piecesOfOneTeam : MOST.pieces;
+    const size = this.configMaps.get(id) ?? { count: 0, most, bytes: 0, keys: 0 };
+    this.configMaps.set(id, size);
+    if (size.count > most || size.keys > MOST.configMapKeys) return;
+    const refuse = (cause: string): void => this.addFaults([{ ...origin(1, 1), cause }], false);
+    size.bytes += Buffer.byteLength(text);
+    if (++size.keys > MOST.configMapKeys) {
+      refuse(`a ConfigMap may have ${MOST.configMapKeys} keys at most`);
+    } else if (namespace && size.bytes > MOST.teamConfigMapBytes) {
+      refuse(`a team's ConfigMap may hold ${MOST.teamConfigMapBytes / 1024} KiB at most`);
+    } else this.check(this.read(text, origin, size).documents, `${id}/${key}`, namespace);
   }
 
   addFile({ name, text }: PolicyText, platformNamespace: string): void {
-    const { documents, faults } = this.read(text, originIn(name));
+    const { documents, faults } = this.read(text, originIn(name), { count: 0, most: MOST.pieces });
     const plain = documents.filter(({ tree }) => !isManifest(tree));
-    for (const document of plain) this.add(checkFragment(document, name));
+    this.check(plain, name);
 
     const found = heldPolicies(documents.filter(({ tree }) => isManifest(tree)));
     this.addFaults(found.faults, found.faults.length === 0);
@@ -72,13 +85,19 @@ class Reading {
     }
   }
 
-  private add(fragment: Fragment): void {
-    this.fragments.push(fragment);
-    this.addFaults(fragment.faults, true);
+  /** Stops once these documents have more faults than are shown. */
+  private check(documents: readonly YamlDocument[], source: string, namespace?: string): void {
+    const enough = this.faults.length + MOST.faults;
+    for (const document of documents) {
+      if (this.faults.length > enough) return this.addFaults([], false);
+      const fragment = withoutStacks(() => checkFragment(document, source, namespace));
+      this.fragments.push(fragment);
+      this.addFaults(fragment.faults, true);
+    }
   }
 
-  private read(text: string, origin: Origin): YamlText {
-    const read = readYaml(text, origin, this.aliases);
+  private read(text: string, origin: Origin, pieces: PieceTally): YamlText {
+    const read = withoutStacks(() => readYaml(text, origin, this.aliases, pieces));
     this.addFaults(read.faults, read.isComplete);
     return read;
   }

@@ -1,4 +1,4 @@
-import { Composer, type CST, isAlias, isMap, isScalar, Lexer, LineCounter } from 'yaml';
+import { Composer, CST, isAlias, isMap, isScalar, Lexer, LineCounter } from 'yaml';
 import { type ParsedNode, Parser, type YAMLError, type YAMLMap } from 'yaml';
 import { MOST } from './bounds';
 import { type Fault, type Place, quote } from './fault';
@@ -25,6 +25,12 @@ export interface YamlDocument {
 /** How much the aliases of all the texts that are read together have repeated. */
 export interface AliasTally {
   size: number;
+}
+
+/** The pieces of YAML read so far, in one file or in all the keys of a ConfigMap. */
+export interface PieceTally {
+  count: number;
+  readonly most: number;
 }
 
 export interface YamlText {
@@ -62,6 +68,7 @@ class TreeReader {
     private readonly text: string,
     private readonly origin: Origin,
     private readonly aliases: AliasTally,
+    private readonly pieces: PieceTally,
   ) {}
 
   documents(): YamlDocument[] {
@@ -92,6 +99,7 @@ class TreeReader {
     const parser = new Parser(this.lines.addNewLine);
     this.lines.addNewLine(0);
     for (const lexeme of new Lexer().lex(this.text)) {
+      if (lexeme !== CST.SCALAR && lexeme[0] !== ' ') this.countPiece(parser.offset);
       for (const token of parser.next(lexeme)) {
         // After this kind of error the parser would report all that follows.
         if (token.type === 'error') this.giveUp(token.offset, notYaml(token.message));
@@ -103,6 +111,12 @@ class TreeReader {
       }
     }
     yield* parser.end();
+  }
+
+  private countPiece(offset: number): void {
+    const { most } = this.pieces;
+    if (++this.pieces.count <= most) return;
+    this.giveUp(offset, `more than ${most} keys, values, punctuation marks and lines; split it`);
   }
 
   private causeOf({ code, message, pos }: YAMLError): string {
@@ -220,7 +234,7 @@ class TreeReader {
 }
 
 /** The documents of a YAML or JSON text that are not empty. */
-export function readYaml(text: string, origin: Origin, aliases: AliasTally): YamlText {
+export function readYaml(text: string, origin: Origin, aliases: AliasTally, pieces: PieceTally): YamlText {
   const refused = (cause: string): YamlText => ({
     isComplete: false,
     documents: [],
@@ -235,7 +249,7 @@ export function readYaml(text: string, origin: Origin, aliases: AliasTally): Yam
     .replace(/\r\n?/g, '\n')
     .replace(/^\ufeff+/gm, '')
     .replaceAll('\u00a0', ' ');
-  const reader = new TreeReader(clean, origin, aliases);
+  const reader = new TreeReader(clean, origin, aliases, pieces);
   const documents = reader.documents();
   const { faults, losses } = reader;
   if (documents.length + faults.length > 0) return { documents, faults, isComplete: losses === 0 };

@@ -167,6 +167,15 @@ describe('faults', () => {
     ['only to its own namespace', team(limit('deny: true, match: { namespace: bank }'))],
     ['more than 1000 limits', team(`limits: [${manyLimits}]`)],
     ['256 KiB at most', team('#'.repeat(2 ** 18))],
+    ['more than 60000 keys, values', team(`limits: [${','.repeat(200_000)}]`)],
+    ['more than 600000 keys, values', `limits: [${'a,'.repeat(1e6)}]`],
+    [
+      '1000 keys at most',
+      JSON.stringify({
+        kind: 'ConfigMap',
+        data: Object.fromEntries(Array.from({ length: 2000 }, (_, key) => [key, '{}'])),
+      }),
+    ],
     ['more than 5000 documents', '---\n{}\n'.repeat(6000)],
     ['Unresolved tag', 'limits: !!omap [a: 1]'],
     ['not valid YAML', `${ONE_LIMIT}\n${']\n'.repeat(500_000)}`],

@@ -5,6 +5,9 @@ export class UnreadableCall extends Error {
   override readonly name = 'UnreadableCall';
 }
 
+/** It may be well formed, but is past a limit of size or count. */
+export class OversizedCall extends UnreadableCall {}
+
 const MAX_DEPTH = 500;
 const BOM = '\xef\xbb\xbf';
 const COMMA = 0x2c;
@@ -30,8 +33,9 @@ export interface Span {
 export class JsonCursor {
   at = 0;
   private depth = 0;
+  private values = 0;
 
-  constructor(private readonly body: Buffer) {
+  constructor(private readonly body: Buffer, private readonly maxValues = Infinity) {
     if (this.hasAt(0, BOM)) this.at = BOM.length;
     if (this.peek() !== OPEN_OBJECT) {
       throw new UnreadableCall('The request body must be a JSON object.');
@@ -51,12 +55,16 @@ export class JsonCursor {
   each(visit: (key: string) => void): void {
     const opening = this.peek();
     if (++this.depth > MAX_DEPTH) {
-      throw new UnreadableCall(`The request body is nested more than ${MAX_DEPTH} levels deep.`);
+      throw new OversizedCall(`The request body is nested more than ${MAX_DEPTH} levels deep.`);
     }
     this.at++;
     if (this.peek() !== opening + TO_CLOSING) {
-      do visit(opening === OPEN_OBJECT ? this.key() : '');
-      while (this.take(COMMA));
+      do {
+        if (++this.values > this.maxValues) {
+          throw new OversizedCall(`The request body has more than ${this.maxValues} JSON values.`);
+        }
+        visit(opening === OPEN_OBJECT ? this.key() : '');
+      } while (this.take(COMMA));
     }
     if (!this.take(opening + TO_CLOSING)) this.fail();
     this.depth--;
