@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Http2ServerRequest, Http2ServerResponse } from 'node:http2';
 import type { Dialect } from '../apis/types';
@@ -59,6 +60,8 @@ export class Call implements Caller {
   ) {
     // The request closes as soon as its body is read, so only the response tells of a departure.
     response.on('close', () => this.leave());
+    // A pipelined request's response has no connection yet, and would never hear of it.
+    if (!this.isHttp2 && !response.socket) request.socket.once('close', () => this.leave());
   }
 
   get signal(): AbortSignal {
@@ -96,6 +99,11 @@ export class Call implements Caller {
     this.record.code = status;
     headers.push('x-tokenweir-call-id', this.record.id);
     (this.response as ServerResponse).writeHead(status, headers);
+  }
+
+  /** Set while the end of a response waits for a slow caller. */
+  get delivery(): Promise<unknown> | undefined {
+    return this.left || this.response.writableLength === 0 ? undefined : once(this.signal, 'abort');
   }
 
   /** Ends the response so that the caller can tell it is incomplete, after what was written. */

@@ -1,6 +1,6 @@
 import http, { IncomingMessage, ServerResponse } from 'node:http';
 import type { Http2Server, Http2Session } from 'node:http2';
-import type { Socket } from 'node:net';
+import { Server as NetServer, type Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import type { TLSSocket } from 'node:tls';
 import { errorReply } from '../apis/errors';
@@ -101,10 +101,10 @@ export class Listener {
     return listener;
   }
 
-  /** Takes no more calls, and lets those in flight finish. */
+  /** Takes no more connections, and one last call on each that is open. Lets those in flight finish. */
   close(): void {
-    this.server.close();
-    // Node closes the connections that are idle now; this closes the others after their call.
+    // The HTTP server's own `close` would also drop connections whose reply is still buffered.
+    NetServer.prototype.close.call(this.server);
     this.server.prependListener('request', (_, response) => (response.shouldKeepAlive = false));
     for (const session of this.sessions) session.close();
   }

@@ -54,8 +54,10 @@ export class Pipeline {
     } finally {
       payload.release();
       call.record.durationMs = call.elapsedMs;
-      this.inFlight--;
       this.options.onEnd(call.record);
+      const { delivery } = call;
+      if (delivery) await delivery;
+      this.inFlight--;
     }
   }
 

@@ -3,6 +3,8 @@ import { once } from 'node:events';
 import { mkdirSync, renameSync, symlinkSync, writeFileSync } from 'node:fs';
 import http from 'node:http';
 import { join } from 'node:path';
+import { buffer } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { eventually } from '../support/eventually';
 import { answering, hanging } from '../support/provider';
 import { PROGRAM } from '../support/proxy';
@@ -95,6 +97,17 @@ describe('on SIGTERM', () => {
     const restarted = await realProxy({ dir, provider, policy: BUDGET });
     await restarted.chat();
     expect(await restarted.metric('rate_limit_budget_used')).toBe(60);
+  });
+
+  test('a slow caller still gets the end of its reply', async () => {
+    const { provider, proxy } = await scene();
+    const size = 3.5 * 2 ** 20;
+    provider.behaviour = (_, response) => response.writeHead(400).end(Buffer.alloc(size));
+    const [response] = await once(http.get(`${proxy.url}/openai/v1/models`), 'response');
+    proxy.child.kill('SIGTERM');
+    await sleep(500);
+    expect(await buffer(response)).toHaveLength(size);
+    expect(await proxy.exited).toBe(0);
   });
 
   test('a second signal ends a call that hangs', async () => {

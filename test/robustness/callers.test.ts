@@ -77,11 +77,11 @@ test('writers and readers that crawl hold up nobody', async () => {
   const crawlers = await Promise.all(Array.from({ length: 300 }, connect));
   const body = JSON.stringify(chatBody());
   crawlers.forEach((socket, i) => {
-    if (i < 100) socket.write(requestHead(body.length) + body);
+    if (i < 100) socket.write((requestHead(body.length) + body).repeat(i < 10 ? 2 : 1));
     else if (i < 200) socket.write(`${requestHead(i % 2 ? 60 * MB : MB)}{`);
     else socket.write('POST /open');
   });
-  await eventually(() => expect(provider.calls).toHaveLength(100));
+  await eventually(() => expect(provider.calls).toHaveLength(110));
   for (let i = 0; i < 10; i++) {
     crawlers.slice(100).forEach((socket) => socket.write('a'));
     expect(await small()).toBe(200);
