@@ -1,5 +1,5 @@
 import type { Demand } from '../../src/limiter/types';
-import { admittedIn, flow, tokensOf } from './simulation/traffic';
+import { admittedIn, delayOf, flow, tokensOf } from './simulation/traffic';
 import {
   budget,
   demand,
@@ -172,3 +172,28 @@ test.each([1, 2, 3, 4, 5, 6, 7, 8])(
     ]);
   },
 );
+
+test('while the store comes and goes, every leased or waiting call is answered in time', async () => {
+  const fleet = new Fleet(4, { queueSize: 40 });
+  const { clock, pods } = fleet;
+  const limits = [requests(100, SECOND)];
+  const flows = [1, 2].map((priority) =>
+    flow(fleet, { pods, limits, priority, perSecond: 125, maxWaitMs: 3000 }),
+  );
+  for (let round = 0; round < 30; round++) {
+    await clock.advance(1500 * clock.random());
+    fleet.state = 'frozen';
+    await clock.advance(700 * clock.random());
+    fleet.restore();
+  }
+  const allowed = 100 + clock.elapsed / 10;
+  const outcomes = () => flows.flatMap((each) => each.outcomes);
+  const used = admittedIn(outcomes()).length / allowed;
+  // An ask that timed out and ran later takes from the rate, and nobody gives that back.
+  expect(used).toBeGreaterThan(0.7);
+  expect(used).toBeLessThanOrEqual(1);
+  for (const { stop } of flows) stop();
+  await clock.advance(5 * SECOND);
+  expect(Math.max(...outcomes().map(delayOf))).toBeLessThan(3250);
+  expect(pods.map((pod) => pod.stats().queued)).toEqual([0, 0, 0, 0]);
+});
