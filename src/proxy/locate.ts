@@ -1,3 +1,4 @@
+import { urlsOf } from '../policy/providers';
 import type { Upstream } from '../upstream/upstreams';
 import type { Call } from './call';
 import { hostNameOf } from './credentials';
@@ -42,6 +43,7 @@ function byHost(call: Call, url: string, { upstreams }: Rules): Destination {
     if (origin.hostname !== host || !url.startsWith(`${origin.pathPrefix}/`)) continue;
     if (!best || origin.pathPrefix.length > best.origin.pathPrefix.length) best = upstream;
   }
+  best ??= [...upstreams.values()].find((it) => urlsOf(it.provider).includes(`https://${host}`));
   if (best) return { upstream: best, url: url.slice(best.origin.pathPrefix.length) };
   throw new CallProblem(404, 'unknown_provider', `No provider is at ${quoted(host)}.`);
 }

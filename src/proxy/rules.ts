@@ -1,5 +1,6 @@
 import { LimitMatcher } from '../policy/matcher';
 import { PriceList } from '../policy/prices/price-list';
+import { urlsOf } from '../policy/providers';
 import { Router } from '../policy/routes';
 import type { Policy, Provider } from '../policy/types';
 import type { Upstream, Upstreams } from '../upstream/upstreams';
@@ -22,7 +23,7 @@ export class Rules {
     this.router = new Router(policy, this.prices);
     const providers = Object.values(policy.providers);
     const strays = interceptedHosts
-      .filter((host) => !providers.some(({ url }) => url === `https://${host}`))
+      .filter((host) => !providers.flatMap(urlsOf).includes(`https://${host}`))
       .map((host) => strayProvider(host, policy));
     this.upstreams = upstreams.configure([...providers, ...strays]);
   }

@@ -1,4 +1,5 @@
 import type { V1Container } from '@kubernetes/client-node';
+import { urlsOf } from '../../policy/providers';
 import type { Policy } from '../../policy/types';
 import { SIDECAR_PORT } from '../names';
 import { addEnv, declared, fromSources, setEnv } from './env';
@@ -22,6 +23,7 @@ const BASE_URLS = {
 /** The sidecar's stand-in for a URL at one of the policy's providers. */
 function throughSidecar(url: string, { providers }: Policy): string | undefined {
   const [provider] = Object.values(providers)
+    .flatMap((each) => urlsOf(each).map((address) => ({ name: each.name, url: address })))
     .filter((candidate) => `${url}/`.startsWith(`${candidate.url}/`))
     .sort((a, b) => b.url.length - a.url.length);
   return provider && `${SIDECAR_URL}/${provider.name}${url.slice(provider.url.length)}`;

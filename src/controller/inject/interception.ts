@@ -1,5 +1,5 @@
 import type { V1PodSpec } from '@kubernetes/client-node';
-import { canIntercept } from '../../policy/providers';
+import { canIntercept, urlsOf } from '../../policy/providers';
 import type { Policy } from '../../policy/types';
 import { Refusal, USE_BASE_URL } from './refusal';
 
@@ -12,7 +12,8 @@ const canBeAlias = (host: string): boolean => /^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$/
 export function interceptableHosts({ providers }: Policy): string[] {
   const hosts = Object.values(providers)
     .filter(canIntercept)
-    .map(({ url }) => new URL(url).hostname);
+    .flatMap(urlsOf)
+    .map((url) => new URL(url).hostname);
   return [...new Set(hosts)].filter((host) => canBeAlias(host) && host !== 'localhost').sort();
 }
 
