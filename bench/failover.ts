@@ -1,6 +1,8 @@
 // Calls through the official SDKs while the first provider fails, hangs and recovers.
 // node scripts/run.mjs bench/failover.ts
+import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { isMainThread, parentPort, Worker, workerData } from 'node:worker_threads';
 import Anthropic from '@anthropic-ai/sdk';
 import { GoogleGenAI } from '@google/genai';
 import OpenAI from 'openai';
@@ -51,38 +53,60 @@ function waysToAsk(url: string): (() => Promise<unknown>)[] {
   const forGemini = { model: MODELS.gemini, contents: 'Say hello.' };
   return [
     async () => (await chat.create(forChat)).choices[0]!.message.content,
-    async () => ((await claude.create(forClaude)).content[0] as any).text,
+    async () => ((await claude.create(forClaude)).content[0] as Anthropic.TextBlock).text,
     async () => (await gemini.generateContent(forGemini)).text,
     () => join(chat.create({ ...forChat, stream: true }), (it) => it.choices[0]!.delta.content),
-    () => join(claude.create({ ...forClaude, stream: true }), (it: any) => it.delta?.text),
+    () =>
+      join(claude.create({ ...forClaude, stream: true }), (it) =>
+        'delta' in it && 'text' in it.delta ? it.delta.text : '',
+      ),
     () => join(gemini.generateContentStream(forGemini), (it) => it.text),
   ];
 }
 
-async function run(): Promise<void> {
-  let lastFallbackAt = 0;
-  const first = await startProvider();
+/** What the providers' thread and the callers' share. */
+interface Shared {
+  readonly phase: Int32Array;
+  readonly reachedFirst: Int32Array;
+  readonly lastFallbackAt: Float64Array;
+}
+
+/** In a thread of their own, or the SDKs' work would make a healthy provider look silent. */
+async function serve({ phase, reachedFirst, lastFallbackAt }: Shared): Promise<void> {
+  const first = await startProvider((call, response) => {
+    reachedFirst[phase[0]!]!++;
+    return PHASES[phase[0]!]!.behaviour(call, response);
+  });
   const backup = await startProvider((call, response) => {
-    lastFallbackAt = Date.now();
+    lastFallbackAt[0] = Date.now();
     return answering()(call, response);
   });
+  parentPort!.postMessage([first.url, backup.url]);
+}
+
+async function run(): Promise<void> {
+  const shared: Shared = {
+    phase: new Int32Array(new SharedArrayBuffer(4)),
+    reachedFirst: new Int32Array(new SharedArrayBuffer(4 * PHASES.length)),
+    lastFallbackAt: new Float64Array(new SharedArrayBuffer(8)),
+  };
+  const providers = new Worker(__filename, { workerData: shared });
+  const [[url, backupUrl]] = await once(providers, 'message');
   const keys = { BACKUP: 'sk-backup' };
-  const proxy = await startProxy({ policy: policyFor(backup.url), provider: first, keys });
+  const proxy = await startProxy({ policy: policyFor(backupUrl), provider: { url }, keys });
   process.on('exit', () => proxy.child.kill('SIGKILL'));
   const ways = waysToAsk(proxy.url);
-  await Promise.all(ways.map((ask) => ask()));
+  for (let warmUp = 0; warmUp < 200; warmUp++) await Promise.all(ways.map((ask) => ask()));
+  shared.reachedFirst.fill(0);
 
   const calls: Promise<unknown>[] = [];
   const rows = [];
   let phaseStart = 0;
   let due = Date.now();
-  for (const { name, seconds, behaviour } of PHASES) {
+  for (const [phase, { name, seconds }] of PHASES.entries()) {
     const row = { phase: name, calls: 0, errors: 0, reachedFirst: 0, slowestMs: 0 };
     rows.push(row);
-    first.behaviour = (call, response) => {
-      row.reachedFirst++;
-      return behaviour(call, response);
-    };
+    shared.phase[0] = phase;
     phaseStart = Date.now();
     for (; row.calls < (seconds * CALLS_A_MINUTE) / 60; row.calls++) {
       const early = (due += 60_000 / CALLS_A_MINUTE) - Date.now();
@@ -98,6 +122,7 @@ async function run(): Promise<void> {
     }
   }
   await Promise.all(calls);
+  for (const [phase, row] of rows.entries()) row.reachedFirst = shared.reachedFirst[phase]!;
 
   console.log(`Node ${process.version}`);
   console.table(rows);
@@ -106,10 +131,10 @@ async function run(): Promise<void> {
     const keptOff = reachedFirst > 0 && reachedFirst < made * 0.02;
     check(`${phase}: some calls, and under 2%, reached the first provider`, keptOff, true);
   }
-  const returnMs = lastFallbackAt - phaseStart;
+  const returnMs = shared.lastFallbackAt[0]! - phaseStart;
   const inTime = returnMs < RECOVERY_MS + 2 * TIMEOUT_MS;
   check(`all traffic was back ${(returnMs / 1000).toFixed(1)} s after the recovery`, inTime, true);
-  await Promise.all([proxy.stop(), first.stop(), backup.stop()]);
+  await Promise.all([proxy.stop(), providers.terminate()]);
 }
 
-void run();
+void (isMainThread ? run() : serve(workerData));

@@ -1,3 +1,5 @@
+import type { DailyTotal } from '../../src/limiter/types';
+import type { ProxyStatus } from '../../src/telemetry/status';
 import type { TestProxy } from '../../test/support/proxy';
 import { check } from '../check';
 import { PROMPT, type startTraffic } from './traffic';
@@ -13,7 +15,7 @@ export class Logged {
   errors = 0;
   readonly estimates = { count: 0, implausible: 0, nanodollars: 0 };
 
-  add(lines: any[]): void {
+  add(lines: TestProxy['logs']): void {
     const { estimates } = this;
     for (const { level, estimated, usage, dollars } of lines) {
       if (level === 'error') this.errors++;
@@ -36,27 +38,28 @@ export async function checkBooks(
   { estimates }: Logged,
 ): Promise<number> {
   const month = new Date().toISOString().slice(0, 7);
-  const totals: any = await (await fetch(`${proxy.adminUrl}/totals?month=${month}`)).json();
-  const { buckets, inFlight, queued } = await proxy.status();
+  const answer = await fetch(`${proxy.adminUrl}/totals?month=${month}`);
+  const totals = (await answer.json()) as DailyTotal[];
+  const { buckets, inFlight, queued }: ProxyStatus = await proxy.status();
 
   /** What the metrics, the daily totals and the budget each say of these models. */
   async function audit(models: readonly string[], requests: number, cost: number): Promise<void> {
     const metric = async (name: string): Promise<number> =>
       sum(await Promise.all(models.map((model) => proxy.metric(name, { model }))));
-    const rows = totals.filter(({ model }: any) => models.includes(model));
+    const rows = totals.filter(({ model }) => models.includes(model));
     const budget = (unit: string): number =>
       sum(
         buckets
-          .filter((view: any) => view.limit === 'model' && view.unit === unit)
-          .filter((view: any) => models.some((model) => view.bucket.includes(model)))
-          .map((view: any) => view.used),
+          .filter((view) => view.limit === 'model' && view.unit === unit)
+          .filter((view) => models.some((model) => view.bucket.includes(model)))
+          .map((view) => view.used),
       );
     const name = models.join(' and ');
-    check(`${name}: calls in the totals`, sum(rows.map((row: any) => row.requests)), requests);
+    check(`${name}: calls in the totals`, sum(rows.map((row) => row.requests)), requests);
     check(`${name}: calls in the budget`, budget('requests'), requests);
     const dollars = await metric('ai_api_cost_dollars_total');
     check(`${name}: nanodollars in the metrics`, Math.round(dollars * 1e9), cost);
-    check(`${name}: nanodollars in the totals`, sum(rows.map((row: any) => row.cost)), cost);
+    check(`${name}: nanodollars in the totals`, sum(rows.map((row) => row.cost)), cost);
     check(`${name}: nanodollars in the budget`, budget('cost'), cost);
   }
 
@@ -68,8 +71,8 @@ export async function checkBooks(
   for (const type of ['input', 'output'] as const) {
     const tokens = await proxy.metric('ai_api_tokens_total', { model: 'completed', type });
     check(`completed: ${type} tokens in the metrics`, tokens, served[type]);
-    const rows = totals.filter(({ model }: any) => model === 'completed');
-    const booked = sum(rows.map((row: any) => row[`${type}Tokens`]));
+    const rows = totals.filter(({ model }) => model === 'completed');
+    const booked = sum(rows.map((row) => row[`${type}Tokens`]));
     check(`completed: ${type} tokens in the totals`, booked, served[type]);
   }
   const cost =
@@ -84,8 +87,8 @@ export async function checkBooks(
   await audit(LEFT, aborted, estimates.nanodollars);
 
   const spent = cost + estimates.nanodollars;
-  const whole = buckets.find((view: any) => view.limit === 'all' && view.unit === 'cost');
-  check("all calls: nanodollars in the budget, with providers' errors free", whole.used, spent);
+  const whole = buckets.find((view) => view.limit === 'all' && view.unit === 'cost');
+  check("all calls: nanodollars in the budget, with providers' errors free", whole?.used, spent);
   check('calls in flight or queued', inFlight + queued, 0);
   return spent;
 }

@@ -17,7 +17,7 @@ const APIS: readonly (readonly [RegExp, string, ApiName, Dialect])[] = [
   [/\/claude[^/]{0,64}:(stream)?rawPredict$/i, 'messages', 'anthropic', 'anthropic'],
   [/\/mistralai\/models\/[^/]+:(stream)?rawPredict$/i, 'chat/completions', 'chat', 'gemini'],
   [/\/converse(-stream)?$/i, 'converse', 'converse', 'bedrock'],
-  [/\/invoke(-with-response-stream)?$(?<=\/model\/.+)/i, 'invoke', 'invoke', 'bedrock'],
+  [/\/invoke(-with-response-stream)?$(?<=\/model\/.+)/is, 'invoke', 'invoke', 'bedrock'],
   [/\/images\/(generations|edits|variations)$/i, 'images', 'images', 'openai'],
   [/\/audio\/speech$/i, 'audio', 'speech', 'openai'],
   [/\/audio\/(transcriptions|translations)$/i, 'audio', 'transcription', 'openai'],

@@ -23,9 +23,9 @@ export function normalizePath(rawPath: string): string {
 
 /** Each splits a path into what is before the model, the model, and what is after it. */
 const MODEL_IN_PATH = [
-  /^(.*\/(?:models|tunedModels|endpoints)\/)([^/]+)(:[a-z]+)$/i,
+  /^(.*\/(?:models|tunedModels|endpoints)\/)([^/]+)(:[a-z]+)$/is,
   /^(?=.*\/(?:converse|invoke)[a-z-]*$)(.*?\/model\/)(.+)(\/[a-z-]+)$/is,
-  /^(.*\/(?:deployments|engines)\/)([^/]+)(\/.+)$/i,
+  /^(.*\/(?:deployments|engines)\/)([^/]+)(\/.+)$/is,
 ];
 
 export function splitAtModel(path: string): [string, string, string] | undefined {

@@ -1,0 +1,137 @@
+import { deepEqual, equal, ok } from 'node:assert';
+import { readdirSync, readFileSync } from 'node:fs';
+import { parseDuration } from '../../src/policy/amounts';
+import { formatFault, type Fault } from '../../src/policy/fault';
+import { compileGlobs } from '../../src/policy/glob';
+import { GlobIndex } from '../../src/policy/glob-index';
+import { checkConfigMap, loadPolicy, mergeParts } from '../../src/policy/load';
+import { modelSpellings } from '../../src/policy/model-names';
+import { PriceList } from '../../src/policy/prices/price-list';
+import { BadValue, parseBudget, parseMoment, parseNumber } from '../../src/policy/quantities';
+import { parseRate } from '../../src/policy/quantities';
+import { isCount, oneOf, unlessRefused, type Target } from './fuzzer';
+
+const EXAMPLES = readdirSync('deploy/examples').map((name) =>
+  readFileSync(`deploy/examples/${name}`, 'utf8').replace(/^ *#.*\n/gm, ''),
+);
+const LIMITS = 'x-a: &a { requests: 1/s, per: [user] }\nlimits:\n  - <<: *a\n    name: "a"\n';
+const MANIFEST = `kind: ConfigMap
+metadata: { name: a, namespace: shop, labels: { tokenweir.dev/config: "true" } }
+data:
+  a.yaml: |
+    limits: [{ name: a, budget: $5/day }]
+  b.json: '{"limits": []}'
+`;
+
+function checkFaults(faults: readonly Fault[]) {
+  ok(faults.length > 0);
+  for (const fault of faults) {
+    ok(isCount(fault.line - 1) && isCount(fault.column - 1), formatFault(fault));
+    ok(!/^Invalid|\[object /.test(fault.cause), formatFault(fault));
+    ok(formatFault(fault).length < 5000, `a long message: ${formatFault(fault).slice(0, 200)}`);
+  }
+}
+
+/** Slow and plain: which starts of the text each start of the glob matches. */
+function globMatches(glob: string, text: string) {
+  let ends = [true, ...Array(text.length).fill(false)];
+  for (const unit of glob.split('')) {
+    const before = ends;
+    const first = before.indexOf(true);
+    ends = before.map((_, at) =>
+      unit === '*'
+        ? first >= 0 && at >= first
+        : at > 0 && before[at - 1] && (unit === '?' || unit === text[at - 1]),
+    );
+  }
+  return ends.at(-1);
+}
+
+let prices: PriceList;
+
+export const POLICY_TARGETS: Record<string, Target> = {
+  'policy files and manifests': {
+    samples: [...EXAMPLES, LIMITS, MANIFEST, `{"kind":"List","items":[{"kind":"Pod"}]}`],
+    check(input) {
+      const { policy, faults } = loadPolicy([{ name: 'a', text: input.toString() }]);
+      if (faults) return checkFaults(faults);
+      // Sidecars get it as JSON, which would turn NaN and Infinity into null.
+      JSON.stringify(policy, (_, value) => {
+        ok(typeof value !== 'number' || Number.isFinite(value));
+        return value;
+      });
+    },
+  },
+
+  ConfigMaps: {
+    samples: [LIMITS, readFileSync('test/policy/fixtures/everything.yaml')],
+    check(input, random) {
+      const data = { key: input.toString() };
+      const platform = random() < 0.7;
+      const { part, faults } = checkConfigMap({ name: 'a', namespace: 'shop', data, platform });
+      if (faults) return checkFaults(faults);
+      const { policy, rejected } = mergeParts([part]);
+      rejected.forEach(checkFaults);
+      ok(platform || policy.limits.every(({ namespace }) => namespace === 'shop'));
+    },
+  },
+
+  amounts: {
+    samples: ['2.5M/min', '$0.50 per 10s', '1,000 requests/week', '5 USD a month', '1.5e3', '0.25'],
+    maxBytes: 2048,
+    check(input, random) {
+      const text = input.toString().trim().replace(/\s+/g, ' ');
+      const unit = oneOf(['tokens', 'cost'] as const, random);
+      const rate = unlessRefused(BadValue, () => parseRate(text, unit));
+      if (rate) ok([rate.amount, rate.burst, rate.periodMs].every((each) => isCount(each - 1)));
+      const budget = unlessRefused(BadValue, () => parseBudget(text));
+      if (budget) ok(isCount(budget.amount));
+      const number = unlessRefused(BadValue, () => parseNumber(text));
+      if (number !== undefined && /^[\d.e+-]+$/.test(text)) equal(number, Number(text));
+    },
+  },
+
+  'durations and dates': {
+    samples: ['1h30m', '0.5 seconds', '0', '2027-02-28', '2027-02-01T18:00:00.5+01:00'],
+    check(input) {
+      const text = input.toString();
+      const ms = parseDuration(text);
+      if (ms !== undefined) equal(parseDuration(`${ms}ms`), ms);
+      const moment = unlessRefused(BadValue, () => parseMoment(text));
+      if (moment !== undefined && /T.*[+-]\d\d:\d\d$/.test(text)) equal(moment, Date.parse(text));
+    },
+  },
+
+  globs: {
+    samples: ['gpt-4?1*\ngpt-4.1-mini', '*a*a*a*b\naaaaaaaab', '*a?a*?\nbabab'],
+    maxBytes: 2048,
+    check(input) {
+      const [written, text = ''] = input.toString().toLowerCase().split('\n');
+      const glob = written.slice(0, 256);
+      const expected = globMatches(glob, text);
+      equal(compileGlobs([glob])(text), expected);
+      const others = Array.from({ length: 10 }, (_, at): [string, boolean[]] => [`\n${at}*`, []]);
+      const found: boolean[] = [];
+      new GlobIndex(new Map([...others, [glob, [true]]])).collect(text, found);
+      deepEqual(found, expected ? [true] : []);
+    },
+  },
+
+  'model names': {
+    samples: [
+      'openai/gpt-4o-2024-08-06:nitro',
+      'arn:aws:bedrock:us-east-1:1:inference-profile/us.anthropic.claude-sonnet-4-5-20250929-v1:0',
+      'claude-3-5-sonnet-v2@20241022',
+      'models/gemini-2.0-flash-001@preset/a',
+      'ft:gpt-4.1:org::id',
+    ],
+    maxBytes: 2048,
+    check(input, random) {
+      const name = input.toString();
+      equal(modelSpellings(name)[0], name.trim().toLowerCase());
+      prices ??= new PriceList(loadPolicy([]).policy!);
+      const price = prices.find(oneOf(['openai', 'anthropic', 'openrouter'], random), name);
+      ok(!price || (price.input >= 0 && price.output >= 0));
+    },
+  },
+};

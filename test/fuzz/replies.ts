@@ -1,0 +1,123 @@
+import { deepEqual, ok } from 'node:assert';
+import { readFailure } from '../../src/apis/failure';
+import { parseOrUndefined } from '../../src/apis/json/values';
+import { createEventMeter } from '../../src/apis/meter';
+import { readQuota } from '../../src/apis/quota';
+import { UsageEventFilter } from '../../src/apis/usage-event-filter';
+import { awsFrame, invokeChunk, json, meter, PATHS, split, sse } from '../apis/wire';
+import { below, isCount, oneOf, type Random, type Target } from './fuzzer';
+
+const usage = {
+  prompt_tokens: 9,
+  completion_tokens: 5,
+  prompt_tokens_details: { cached_tokens: 2 },
+};
+const CHAT = { model: 'm', choices: [{ message: { content: '"usage":{}\\' } }], usage };
+const CHAT_STREAM = [{ choices: [{ delta: { content: 'Hi' } }] }, { choices: [], usage }, '[DONE]'];
+const RESPONSE = { id: 'resp_1', model: 'm', usage: { input_tokens: 9, output_tokens: 5 } };
+const COMPLETED = { type: 'response.completed', response: RESPONSE };
+const iterations = [{ type: 'advisor_message', model: 'n', input_tokens: 3, output_tokens: 1 }];
+const MESSAGE = { usage: { ...RESPONSE.usage, cache_creation_input_tokens: 4, iterations } };
+const MESSAGE_STREAM = [
+  { type: 'message_start', message: MESSAGE },
+  { type: 'content_block_delta', delta: { text: 'Hi' } },
+  { type: 'message_delta', delta: { stop_reason: 'end_turn' }, usage: { output_tokens: 7 } },
+];
+const GEMINI = {
+  candidates: [{ content: { parts: [{ text: 'Hi' }] }, finishReason: 'STOP' }],
+  usageMetadata: {
+    promptTokenCount: 9,
+    cachedContentTokenCount: 2,
+    candidatesTokenCount: 5,
+    promptTokensDetails: [{ modality: 'AUDIO', tokenCount: 4 }],
+  },
+};
+const CONVERSE = { usage: { inputTokens: 9, outputTokens: 5, cacheReadInputTokens: 2 } };
+const METRICS = { 'amazon-bedrock-invocationMetrics': { inputTokenCount: 9, outputTokenCount: 5 } };
+
+const inPieces = (bytes: Buffer, random: Random) =>
+  split(bytes, [1 + below(4, random), 1 + below(bytes.length / 4, random)]);
+
+const countsIn = (value: unknown): unknown[] =>
+  typeof value === 'object' ? Object.values(value!).flatMap(countsIn) : [value];
+
+function checkUsage(found: object = {}) {
+  ok(
+    countsIn({ ...found, serviceTier: 0 }).every((count) => count === undefined || isCount(count)),
+  );
+}
+
+const metering = (path: string, ...samples: Buffer[]): Target => ({
+  samples,
+  check(reply, random) {
+    const reading = meter(path, [reply]);
+    checkUsage(reading.usage);
+    ok(isCount(reading.outputTokensSeen));
+    deepEqual(meter(path, inPieces(reply, random)).usage, reading.usage, 'depends on the pieces');
+    const parsed = parseOrUndefined(reply.toString());
+    if (!parsed || reply.length > 1000) return;
+    const spaced = Buffer.from(reply.toString().replace(/"(?:[^"\\]|\\.)*"|[,:[\]{}]/g, ' $&\n'));
+    deepEqual(meter(path, [spaced]).usage, reading.usage, 'depends on white space');
+  },
+});
+
+function filtered(pieces: Buffer[]) {
+  const filter = new UsageEventFilter();
+  return Buffer.concat([...pieces.map((piece) => filter.write(piece)), filter.end()]);
+}
+
+const isWait = (ms?: number) => ms === undefined || (ms >= 0 && Number.isFinite(ms));
+
+export const REPLY_TARGETS: Record<string, Target> = {
+  'chat replies': metering(PATHS.chat, json(CHAT), sse(CHAT_STREAM), sse(CHAT_STREAM, '\r\n')),
+  'Responses replies': metering(PATHS.responses, json(RESPONSE), sse([COMPLETED])),
+  'embeddings replies': metering(PATHS.embeddings, json({ data: [{ embedding: [0.1] }], usage })),
+  'image replies': metering(PATHS.images, json(RESPONSE), sse([RESPONSE])),
+  'Anthropic replies': metering(PATHS.messages, json(MESSAGE), sse(MESSAGE_STREAM)),
+  'Gemini replies': metering(PATHS.gemini, json(GEMINI), json([GEMINI, GEMINI]), sse([GEMINI])),
+  'Converse replies': metering(
+    PATHS.converseStream,
+    json(CONVERSE),
+    Buffer.concat([awsFrame('metadata', CONVERSE), awsFrame('throttling', {}, 'exception')]),
+  ),
+  'Invoke replies': metering(
+    PATHS.invokeStream,
+    json(MESSAGE),
+    Buffer.concat([...MESSAGE_STREAM, METRICS].map(invokeChunk)),
+  ),
+
+  'WebSocket events': {
+    samples: [json(COMPLETED), json(GEMINI)],
+    check: (event) => checkUsage(createEventMeter().message(event)),
+  },
+
+  'the usage filter': {
+    samples: [sse(CHAT_STREAM), sse(CHAT_STREAM, '\r\n')],
+    check(stream, random) {
+      const passed = filtered(inPieces(stream, random));
+      if (!stream.includes('"usage"') && !stream.includes('\\u')) deepEqual(passed, stream);
+      if (stream.length < 16_000) deepEqual(passed, filtered([stream]), 'depends on the pieces');
+    },
+  },
+
+  'quota headers and errors': {
+    samples: [
+      'x-ratelimit-limit-tokens=90\nx-ratelimit-remaining-tokens=9\nx-ratelimit-reset-tokens=6m0.5s',
+      'retry-after=Sat, 02 Jan 2027 10:00:09 GMT\ndate=Sat, 02 Jan 2027 10:00:00 GMT',
+      'retry-after-ms=20\nretry-after=1798884000\n\n{"error":{"code":"insufficient_quota"}}',
+      `\n\n[{"error":{"message":"Slow down","details":[{"retryDelay":"48s"},
+        {"violations":[{"quotaId":"InputTokensPerMinute","quotaValue":"15"}]}]}}]`,
+    ],
+    check(input, random) {
+      const [head, body = ''] = input.toString('latin1').split('\n\n');
+      const headers = Object.fromEntries(head.split('\n').map((line) => line.split('=')));
+      const reply = [oneOf([400, 429, 503], random), headers, Buffer.from(body), 1.8e12] as const;
+      ok(isWait(readFailure(...reply).retryAfterMs));
+      const quota = readQuota(...reply);
+      ok(reply[0] === 429 || !quota?.rejected);
+      for (const { limit, remaining, resetMs, periodMs } of quota?.windows ?? []) {
+        ok(limit > 0 && remaining <= limit && [limit, remaining, resetMs, periodMs].every(isWait));
+      }
+    },
+  },
+};

@@ -1,0 +1,97 @@
+import { deepEqual, equal, ok } from 'node:assert';
+import { X509Certificate } from 'node:crypto';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { rootCertificates } from 'node:tls';
+import { readWishes } from '../../src/controller/inject/annotations';
+import { Refusal } from '../../src/controller/inject/refusal';
+import { heapMegabytes, quantity } from '../../src/controller/inject/resources';
+import { withPassword } from '../../src/controller/redis-address';
+import { loadPolicy } from '../../src/policy/load';
+import { Ledger } from '../../src/store/ledger';
+import { parseRedisUrl } from '../../src/store/redis-url';
+import { readSpendFile } from '../../src/store/spend-file';
+import { readCertificates } from '../../src/upstream/certificates';
+import { unlessRefused, type Target } from './fuzzer';
+
+const SPEND_FILE = `{"format":1,"id":"a","absorbed":["b"],"lines":2}
+[{"spend":["k",5,9000]},{"total":{"day":"2027-01-02","name":"[]","sums":[1,2,3,4,0]}}]
+[{"hold":"h","estimates":[["k",7,9000]]},{"hold":"i","estimates":[]}]
+[{"release":"i"}]
+`;
+
+function addUp(content: Buffer) {
+  const folder = mkdtempSync(join(tmpdir(), 'tokenweir-'));
+  try {
+    const ledger = new Ledger();
+    writeFileSync(join(folder, 'spend'), content);
+    readSpendFile(join(folder, 'spend')).addTo(ledger);
+    return ledger.chargeHolds();
+  } finally {
+    rmSync(folder, { recursive: true });
+  }
+}
+
+const policy = loadPolicy([]).policy!;
+
+export const SETTING_TARGETS: Record<string, Target> = {
+  'Redis URLs': {
+    samples: [
+      'redis://user:hunter2%40@[::1]:6379/3',
+      'rediss+sentinel://:hunter2@a:1,b/primary/2?sentinelPassword=hunter2',
+      'redis+cluster://a:1,b:2',
+    ],
+    maxBytes: 4096,
+    check(input) {
+      const url = input.toString();
+      const target = unlessRefused(/^The Redis URL (?!.*hunter2)/, () => parseRedisUrl(url));
+      if (!target) return;
+      ok(target.nodes.every(({ host, port }) => host && port > 0 && port < 65_536));
+      const changed = parseRedisUrl(withPassword(url, 'a@$1/b'));
+      deepEqual([changed.password, changed.nodes], ['a@$1/b', target.nodes]);
+    },
+  },
+
+  'spend files': {
+    samples: [SPEND_FILE],
+    check(input) {
+      const ledger = unlessRefused(/spend is damaged|this release reads/, () => addUp(input));
+      if (!ledger) return;
+      // What it would write back must be readable.
+      const entries = JSON.stringify(ledger.entries());
+      addUp(Buffer.from(`{"format":1,"absorbed":[],"lines":1}\n${entries}\n`));
+    },
+  },
+
+  certificates: {
+    samples: [
+      rootCertificates
+        .toSorted((a, b) => a.length - b.length)
+        .slice(0, 2)
+        .join('\r\n'),
+    ],
+    check(input) {
+      const own = /^ca holds no certificate|^Certificate \d+ in ca is damaged/;
+      for (const pem of unlessRefused(own, () => readCertificates(input.toString(), 'ca')) ?? []) {
+        equal(new X509Certificate(pem).toString(), pem);
+      }
+    },
+  },
+
+  'pod annotations and quantities': {
+    samples: [
+      'memory=256Mi\ncpu=0.5\nmode=base-url',
+      'memory=1e9\ncpu=100m\ntier=free',
+      'user=a\nmax-wait=30s\nkeys-secret=a.b\njava-truststore=yes',
+    ],
+    check(input) {
+      const lines = input.toString().split('\n');
+      const annotations = Object.fromEntries(lines.map((it) => `tokenweir.dev/${it}=`.split('=')));
+      const wishes = unlessRefused(Refusal, () => readWishes(annotations, 'shop', policy));
+      const { memory, cpu } = wishes ?? {};
+      if (memory) ok(heapMegabytes({ limits: { memory } }) >= 48);
+      if (cpu && /\d$/.test(cpu)) equal(quantity(cpu), Number(cpu));
+    },
+  },
+};
