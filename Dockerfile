@@ -10,11 +10,6 @@ COPY scripts scripts
 COPY src src
 RUN npm run build && chmod 755 dist/tokenweir.js
 
-FROM ${BASE} AS dependencies
-WORKDIR /app
-COPY package.json package-lock.json ./
-RUN npm ci --omit=dev --ignore-scripts --no-audit --no-fund && npm cache clean --force
-
 FROM ${BASE}
 LABEL org.opencontainers.image.title="tokenweir" \
       org.opencontainers.image.description="Keeps a cluster's AI calls within limits on requests, tokens and dollars"
@@ -22,7 +17,6 @@ ENV NODE_ENV=production
 # With an arena for each thread, glibc keeps about 10 MB more.
 ENV MALLOC_ARENA_MAX=1
 WORKDIR /app
-COPY --from=dependencies /app/node_modules node_modules
 RUN ln -s /app/dist/tokenweir.js /usr/local/bin/tokenweir \
     && install -d -o 65532 -g 0 -m 770 /var/lib/tokenweir
 ENV XDG_STATE_HOME=/var/lib

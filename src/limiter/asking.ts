@@ -17,7 +17,7 @@ function gateOf(step: Step, call: Call, leasing: boolean, now: number): Gate {
     rate: rule.rate,
     lifeMs: mirror.lifeMs(now),
     need,
-    least: rule.least(need),
+    least: step.inherited ? Number.MIN_SAFE_INTEGER : rule.least(need),
     waiting: leasing ? lease.waiting + line.need - (call.place === step ? need : 0) : 0,
     want: leasing ? lease.want : 0,
     estimate: rule.kind === 'budget' ? rule.measure(call.demand.estimate) : 0,

@@ -6,6 +6,8 @@ export interface Step {
   readonly lane: Lane;
   /** What it takes from a rate, or holds of a budget or of slots. */
   readonly need: number;
+  /** An earlier attempt of the same call holds this bucket, so it passes whatever is left. */
+  readonly inherited: boolean;
   /** A learned quota that the call could not wait for, and that may not refuse it. */
   waived: boolean;
   /** Set where it would have been refused, had the limit been enforced. */
@@ -47,12 +49,12 @@ export class Call {
   }
 }
 
-export function stepFor(lane: Lane, { estimate, worstCase }: Demand): Step {
+export function stepFor(lane: Lane, { estimate, worstCase }: Demand, inherited: boolean): Step {
   const { rule } = lane;
   let need = rule.measure(estimate);
   if (rule.kind === 'budget') {
     if (rule.limit?.hold === 'worst') need = Math.max(need, rule.measure(worstCase));
     need = Math.min(need, rule.size);
   }
-  return { lane, need, waived: false, excused: undefined };
+  return { lane, need, inherited, waived: false, excused: undefined };
 }

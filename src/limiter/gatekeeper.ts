@@ -13,7 +13,8 @@ import type { Admission, Demand, RefusalReason } from './types';
 const LEFT: Admission = { outcome: 'left' };
 
 const isFunded = ({ lane, need }: Step): boolean => lane.lease.left >= lane.rule.least(need);
-const canLease = ({ lane }: Step): boolean => lane.rule.kind === 'rate' && lane.lease.hot;
+const canLease = ({ lane, inherited }: Step): boolean =>
+  !inherited && lane.rule.kind === 'rate' && lane.lease.hot;
 
 /** Takes each call from its arrival to its admission or refusal. */
 export class Gatekeeper implements Parts {
@@ -87,7 +88,8 @@ export class Gatekeeper implements Parts {
     call.staleAt = Infinity;
     const add = (rule: Rule, name: string): void => {
       const lane = this.accounts.mirrors.lane(rule, name, demand.priority, now);
-      steps.push(stepFor(lane, demand));
+      const inherited = demand.replaces instanceof Pass && demand.replaces.holds(lane);
+      steps.push(stepFor(lane, demand, inherited));
       call.staleAt = Math.min(call.staleAt, lane.mirror.ends);
     };
     for (const { limit, allowance, bucket } of demand.limits) {
@@ -104,7 +106,7 @@ export class Gatekeeper implements Parts {
   private isHeldBack(call: Call, step: Step, now: number): boolean {
     const { line, lease } = step.lane;
     const head = line.calls[0];
-    if (isFunded(step)) return false;
+    if (step.inherited || isFunded(step)) return false;
     if (head && head.order < call.order) return true;
     return (head !== undefined || lease.hot) && line.isClosed(now);
   }

@@ -2,6 +2,7 @@ import type { QuotaReport } from '../apis/types';
 import type { Accounts } from './accounts';
 import { isCharged, type Call } from './call';
 import { sumsOf } from './daily-totals';
+import type { Lane } from './lane';
 import type { Mirror } from './mirror';
 import type { Queue } from './queue';
 import type { Quotas } from './quotas';
@@ -47,6 +48,12 @@ export class Pass implements Ticket {
     this.standing = tightest(call.steps, admittedAt);
     this.waitedMs = call.waitedMs(admittedAt);
     this.observed = observedBy(call);
+  }
+
+  holds({ mirror }: Lane): boolean {
+    return (
+      !this.ended && this.call.steps.some((step) => step.lane.mirror === mirror && isCharged(step))
+    );
   }
 
   learn(report: QuotaReport): void {

@@ -36,7 +36,10 @@ export class Shares {
 
   /** Takes from all of a call's rates or from none. */
   decide(steps: readonly Step[], now: number): Answer[] {
-    const answers = steps.map((step) => this.judge(step, now));
+    const answers = steps.map((step) => {
+      const answer = this.judge(step, now);
+      return step.inherited ? { ...answer, reason: undefined } : answer;
+    });
     if (steps.some((step, i) => answers[i]!.reason && isBinding(step))) return answers;
     return steps.map((step, i) => {
       const answer = answers[i]!;

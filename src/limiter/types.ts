@@ -24,6 +24,11 @@ export interface Demand {
   /** Whether the learned quota of its provider, key and model applies. */
   readonly learnQuota: boolean;
   readonly caller: Caller;
+  /**
+   * The ticket of the call's earlier attempt, to be cancelled if this one is admitted. The call
+   * has already earned its place in the buckets that both share, so those cannot hold it back.
+   */
+  readonly replaces?: Ticket;
 }
 
 /** The tightest limit on a call, for its rate-limit headers. Money is in nanodollars. */

@@ -21,18 +21,14 @@ export class Account {
     return !this.ticket || target !== this.target || keyHash !== this.keyHash;
   }
 
-  /** Gives back the ticket of an earlier attempt, and asks for a new one. */
+  /** Asks for a ticket. An earlier attempt's is given back only then, so the call always counts once. */
   async admit(target: Target, keyHash: string): Promise<Admission> {
     const { call, rules, services, payload, tier, maxWaitMs } = this.order;
     const { record } = call;
     const { name: provider, learnQuota } = target.upstream.provider;
-    this.ticket?.cancel();
-    this.ticket = undefined;
-    this.target = target;
-    this.keyHash = keyHash;
 
     const facts = { ...this.order.facts, provider, model: target.model, key: keyHash };
-    const bill = (this.bill = new Bill(this.order, provider, target.model));
+    const bill = new Bill(this.order, provider, target.model);
     if (record.limits) (record.earlierLimits ??= []).push(...record.limits);
     const admission = await services.limiter.admit({
       facts,
@@ -45,6 +41,7 @@ export class Account {
       free: bill.free,
       learnQuota,
       caller: call,
+      replaces: this.ticket,
     });
     if (admission.outcome === 'left') return admission;
 
@@ -56,7 +53,11 @@ export class Account {
       admission.cancel();
       return { outcome: 'left' };
     } else {
+      this.ticket?.cancel();
       this.ticket = admission;
+      this.bill = bill;
+      this.target = target;
+      this.keyHash = keyHash;
       for (const { limit, reason } of admission.observed) {
         (record.rejections ??= []).push({ limit, reason, mode: 'observe' });
       }

@@ -29,7 +29,7 @@ export async function send(order: Order, attempt: Attempt): Promise<Relayed | Se
   const { call, payload, destination } = order;
   const { target, poolKey, ticket, pass } = attempt;
   const { exchange, askedForUsage } = start(order, attempt);
-  let reply: Reply;
+  let reply: Reply | undefined;
   try {
     reply = await exchange.reply;
     if (reply.status >= 400) {
@@ -48,7 +48,8 @@ export async function send(order: Order, attempt: Attempt): Promise<Relayed | Se
   } catch (error) {
     exchange.abort();
     pass?.report(call.left ? 'unknown' : 'failure');
-    return noReply(target, exchange, error as Error);
+    const mayBeBilled = exchange.sent && (reply?.status ?? 200) < 300;
+    return noReply(target, exchange.timedOut, mayBeBilled, error as Error);
   }
 
   const quota = ticket && readQuota(reply.status, reply.headers, undefined, Date.now());
@@ -58,7 +59,11 @@ export async function send(order: Order, attempt: Attempt): Promise<Relayed | Se
   payload.release();
   const relayed = reply.socket
     ? await (await import('./websocket')).tunnel(order, reply, attempt.ownHeaders)
-    : await relay(order, exchange, reply, attempt.ownHeaders, askedForUsage);
+    : await relay(order, exchange, reply, {
+        ownHeaders: attempt.ownHeaders,
+        poolKey,
+        askedForUsage,
+      });
   pass?.report(relayed.whole ? 'success' : relayed.abandoned ? 'unknown' : 'failure');
   return relayed;
 }
@@ -75,12 +80,17 @@ function start(order: Order, attempt: Attempt): { exchange: Exchange; askedForUs
   return { exchange, askedForUsage: outgoing.askedForUsage };
 }
 
-function noReply({ upstream }: Target, exchange: Exchange, error: Error): Setback {
+function noReply(
+  { upstream }: Target,
+  timedOut: boolean,
+  mayBeBilled: boolean,
+  error: Error,
+): Setback {
   const { name, timeoutMs } = upstream.provider;
-  if (exchange.timedOut) {
+  if (timedOut) {
     const message = `Provider "${name}" was silent for ${inWords(timeoutMs)}.`;
     const answer = { status: 504, reason: 'provider_silent', message };
-    return { kind: exchange.sent ? 'silent' : 'unreachable', answer, nextOn: 'failure' };
+    return { kind: mayBeBilled ? 'silent' : 'unreachable', answer, nextOn: 'failure' };
   }
   const cause = error.message || (error as NodeJS.ErrnoException).code;
   const message = `Provider "${name}" gave no usable reply: ${cause}.`;

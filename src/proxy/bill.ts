@@ -46,8 +46,10 @@ export class Bill {
     private readonly provider: string,
     private readonly model: string,
   ) {
-    const { operation, payload, rules, services } = order;
-    const callsModel = operation.api !== undefined || operation.endpoint === 'realtime';
+    const { call, operation, payload, rules, services } = order;
+    const isSession =
+      operation.endpoint === 'realtime' && (call.isWebSocket || operation.dialect === 'bedrock');
+    const callsModel = operation.api !== undefined || isSession;
     this.request = payload.request ?? (callsModel ? UNREAD_MODEL_CALL : undefined);
     this.price = rules.prices.find(provider, model);
     const price = this.price ?? rules.policy.unknownModelPrice;

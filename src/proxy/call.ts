@@ -6,6 +6,7 @@ import type { Dialect } from '../apis/types';
 import type { Caller } from '../limiter/types';
 import type { CallRecord } from '../telemetry/events';
 import type { Exchange } from '../upstream/exchange';
+import { folded } from './headers';
 
 export type Inbound = IncomingMessage | Http2ServerRequest;
 export type Outbound = ServerResponse | Http2ServerResponse;
@@ -98,7 +99,7 @@ export class Call implements Caller {
   writeHead(status: number, headers: string[]): void {
     this.record.code = status;
     headers.push('x-tokenweir-call-id', this.record.id);
-    (this.response as ServerResponse).writeHead(status, headers);
+    (this.response as ServerResponse).writeHead(status, this.isHttp2 ? folded(headers) : headers);
   }
 
   /** Set while the end of a response waits for a slow caller. */

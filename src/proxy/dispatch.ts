@@ -41,6 +41,7 @@ export class Dispatch {
   /** The setback that the caller gets if nothing serves it. */
   private best?: Candidate;
   private latest?: FailedAttempt;
+  private sent = false;
   private retried = false;
 
   constructor(private readonly order: Order) {
@@ -51,19 +52,24 @@ export class Dispatch {
 
   async run(): Promise<void> {
     const { targets, route } = this.plan;
+    const { call } = this.order;
     try {
+      let setback: Setback | undefined;
+      let bypassed: Target | undefined;
       for (const target of targets) {
-        const isLast = target === targets.at(-1);
-        const setback = await this.tryTarget(target, isLast);
+        if (setback) this.latest!.next = 'target';
+        setback = await this.tryTarget(target, target === targets.at(-1));
         if (!setback) return;
-        const { nextOn } = setback;
-        if (isLast || !(nextOn === 'always' || (nextOn && route?.nextOn.includes(nextOn)))) {
-          // The provider may well have done the work that we stopped waiting for.
-          if (setback.kind === 'silent') this.account.charge(NOTHING_READ, false);
-          return this.giveUp();
-        }
-        this.latest!.next = 'target';
+        const { kind, nextOn } = setback;
+        if (kind === 'breaker_open' && !target.upstream.provider.breaker.refuses)
+          bypassed ??= target;
+        if (nextOn !== 'always' && !(nextOn && route?.nextOn.includes(nextOn))) break;
       }
+      // A breaker that only steers must not be why a call was never sent.
+      if (bypassed && !this.sent && !(setback = await this.tryTarget(bypassed, true))) return;
+      // The provider may well have done the work that we stopped waiting for.
+      if (setback?.kind === 'silent') this.account.charge(NOTHING_READ, false);
+      if (!call.left) this.giveUp();
     } finally {
       this.account.close();
     }
@@ -117,8 +123,10 @@ export class Dispatch {
   ): Promise<Candidate | undefined> {
     const { order, account } = this;
     const { call } = order;
-    const pass = breaker.enter();
-    if (!pass && (!isLast || target.upstream.provider.breaker.refuses)) {
+    // Calls that name no model, such as reads and cancels, have nothing in common that could fail.
+    const guarded = target.model !== '';
+    const pass = guarded ? breaker.enter() : undefined;
+    if (guarded && !pass && (!isLast || target.upstream.provider.breaker.refuses)) {
       return this.note(breakerSetback(nameOf(target), breaker.recoveryLeftMs), target, keys);
     }
     try {
@@ -132,6 +140,7 @@ export class Dispatch {
       if (call.left) return undefined;
       const { ticket } = account;
       call.record.limit = ticket?.standing?.limit;
+      this.sent = true;
       const result = await send(order, {
         target,
         poolKey: keys?.secret,
@@ -145,6 +154,10 @@ export class Dispatch {
       if (!call.left) return this.note(result, target, keys);
       if (call.exchange?.sent) account.charge(NOTHING_READ, true);
       return undefined;
+    } catch (error) {
+      // Whatever went wrong here, the provider may bill what it was sent.
+      if (call.exchange?.sent) account.charge(NOTHING_READ, false);
+      throw error;
     } finally {
       pass?.report('unknown');
     }
@@ -162,6 +175,7 @@ export class Dispatch {
     }
     const isRedirect = record.code >= 300;
     if (!isRedirect) this.account.charge(reading, abandoned);
+    keys?.succeed();
     if (!keys && !this.plan.route) return;
     for (const id of [reading.storedId, payload.request?.storedState]) {
       if (id) services.storedState.remember(id, { provider: record.provider, key: keys?.key.name });

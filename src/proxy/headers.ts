@@ -38,3 +38,15 @@ export function copyHeaders(
 /** Makes any name safe as a header's value. */
 export const headerText = (text: string): string =>
   text.replace(/[^ -~]+/g, (unsafe) => encodeURIComponent(Buffer.from(unsafe).toString()));
+
+/** Joins the values of repeated headers, many of which Node's HTTP/2 refuses to send twice. */
+export function folded(headers: readonly string[]): string[] {
+  const cookies: string[] = [];
+  const values = new Map<string, Set<string>>();
+  for (let i = 0; i < headers.length; i += 2) {
+    const [name, value] = [headers[i]!.toLowerCase(), headers[i + 1]!];
+    if (name === 'set-cookie') cookies.push(name, value);
+    else values.set(name, (values.get(name) ?? new Set<string>()).add(value));
+  }
+  return [...[...values].flatMap(([name, all]) => [name, [...all].join(', ')]), ...cookies];
+}

@@ -11,6 +11,7 @@ export class KeyChoice {
   /** Read when the key is chosen, so that its rotation in mid-call changes nothing. */
   secret: string;
   private tried: PooledKey[] = [];
+  private allRested = false;
 
   private constructor(
     private readonly order: Order,
@@ -35,7 +36,7 @@ export class KeyChoice {
   /** Rests the key if the setback was its fault. Returns whether another key may fare better. */
   blame({ kind, answer, retryAfterMs }: Setback): boolean {
     const atFault = kind === 'bad_key' || kind === 'no_credit' || kind === 'rate_limited';
-    if (atFault) this.key.rest(this.secret, retryAfterMs);
+    if (atFault) this.key.rest(this.secret, kind !== 'rate_limited', retryAfterMs);
     // A request too large for one account, or another's file, says nothing against the key.
     return atFault || kind === 'not_found' || answer.status === 429;
   }
@@ -43,7 +44,7 @@ export class KeyChoice {
   /** Moves to a key that this call has not tried, if there is one. */
   next(): boolean {
     this.tried.push(this.key);
-    const key = this.untried();
+    const key = this.untried() ?? (this.allRested ? this.pool.likeliest(this.tried) : undefined);
     if (key) this.take(key);
     return key !== undefined;
   }
@@ -54,13 +55,20 @@ export class KeyChoice {
     if (this.key.restLeftMs > 0) this.take(this.best());
   }
 
+  /** A resting key that serves a call needs no more rest. */
+  succeed(): void {
+    if (this.allRested) this.key.wake();
+  }
+
   end(): void {
     this.key.inFlight--;
   }
 
-  /** When all keys rest, trying one is better than failing the call unsent. */
+  /** When all keys rest, trying them is better than failing the call unsent. */
   private best(): PooledKey {
-    return this.untried() ?? this.pool.soonest() ?? this.key;
+    const awake = this.untried();
+    this.allRested = awake === undefined;
+    return awake ?? this.pool.likeliest([]) ?? this.key;
   }
 
   private untried(): PooledKey | undefined {

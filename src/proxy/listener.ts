@@ -10,6 +10,7 @@ export type Handler = (request: Inbound, response: Outbound) => void;
 
 const HTTP2_PREFACE = Buffer.from('PRI * HTTP/2.0');
 const FIRST_BYTE_MS = 120_000;
+const WEBSOCKET_GRACE_MS = 5000;
 const FIRST_STREAM_MS = 10_000;
 
 /**
@@ -58,6 +59,7 @@ function refuseMalformed(error: NodeJS.ErrnoException, socket: Duplex): void {
 export class Listener {
   private http2?: Promise<Http2Server>;
   private readonly sessions = new Set<Http2Session>();
+  private readonly webSockets = new Set<Socket>();
 
   private constructor(
     readonly server: http.Server,
@@ -107,12 +109,17 @@ export class Listener {
     NetServer.prototype.close.call(this.server);
     this.server.prependListener('request', (_, response) => (response.shouldKeepAlive = false));
     for (const session of this.sessions) session.close();
+    // A session has no end of its own, and its usage would be lost if the process were killed.
+    setTimeout(
+      () => this.webSockets.forEach((socket) => socket.destroy()),
+      WEBSOCKET_GRACE_MS,
+    ).unref();
   }
 
   /** Ends the calls in flight, as if their callers had left. */
   abort(): void {
     this.server.closeAllConnections();
-    for (const session of this.sessions) session.destroy();
+    for (const connection of [...this.sessions, ...this.webSockets]) connection.destroy();
   }
 
   /** Steps in before Node's own handler of new connections, which knows only HTTP/1.1. */
@@ -147,7 +154,8 @@ export class Listener {
 
   /** Gives a WebSocket's opening request a response, so that it takes the path of any other call. */
   private upgrade(request: IncomingMessage, socket: Socket, head: Buffer): void {
-    socket.on('error', () => socket.destroy());
+    this.webSockets.add(socket);
+    socket.on('error', () => socket.destroy()).on('close', () => this.webSockets.delete(socket));
     if (head.length > 0) socket.unshift(head);
     const response = new ServerResponse(request);
     response.shouldKeepAlive = false;

@@ -108,9 +108,14 @@ export class Pipeline {
   private fail(call: Call, error: unknown): void {
     call.exchange?.abort();
     if (call.left || call.request.aborted) return;
-    if (error instanceof CallProblem) return answerProblem(call, error);
-    this.options.onBug(error);
-    const message = `tokenweir failed on call ${call.record.id}; its log has the cause.`;
-    answerProblem(call, { status: 500, reason: 'internal', message });
+    try {
+      if (error instanceof CallProblem) return answerProblem(call, error);
+      this.options.onBug(error);
+      const message = `tokenweir failed on call ${call.record.id}; its log has the cause.`;
+      answerProblem(call, { status: 500, reason: 'internal', message });
+    } catch {
+      // The response was left half built. One call must not take the others down.
+      call.cut();
+    }
   }
 }

@@ -1,10 +1,10 @@
 import { createDecoder, encodingOf } from '../upstream/encodings';
 import type { Reply } from '../upstream/exchange';
 import { collect } from './collect';
+import { masked, maskedBytes } from './mask';
 import type { ProviderError } from './setback';
 
 const MAX_ERROR_BYTES = 4 * 2 ** 20;
-const REDACTED = '[redacted]';
 
 function withinLimit(size: number): void {
   if (size > MAX_ERROR_BYTES) throw new Error('its error reply is larger than 4 MB');
@@ -22,13 +22,10 @@ export async function readProviderError(
     ? await collect(decoder.end(bytes), undefined, withinLimit).finally(() => decoder.destroy())
     : bytes;
   if (poolKey === undefined) return { status, headers, rawHeaders, body, bytes };
-  const redact = (text: string): string => text.replaceAll(poolKey, REDACTED);
   return {
     status,
     headers,
-    rawHeaders: rawHeaders.map(redact),
-    ...(body.includes(poolKey)
-      ? { body: Buffer.from(redact(body.toString('latin1')), 'latin1') }
-      : { body, bytes }),
+    rawHeaders: rawHeaders.map((text) => masked(text, poolKey)),
+    ...(body.includes(poolKey) ? { body: maskedBytes(body, poolKey) } : { body, bytes }),
   };
 }

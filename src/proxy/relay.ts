@@ -8,6 +8,7 @@ import type { Exchange, Reply } from '../upstream/exchange';
 import { ReplyBody } from '../upstream/reply-body';
 import { NOTHING_READ } from './bill';
 import { DecodingMeter } from './decoding-meter';
+import { masked, maskedBytes } from './mask';
 import type { Order } from './order';
 import { replyHeaders } from './respond';
 
@@ -19,13 +20,20 @@ export interface Relayed {
   readonly abandoned: boolean;
 }
 
+interface Changes {
+  readonly ownHeaders: string[];
+  /** To be hidden, where a redirect or an error inside the reply quotes it. */
+  readonly poolKey: string | undefined;
+  /** The usage event is to be taken out. */
+  readonly askedForUsage: boolean;
+}
+
 /** Passes a reply to the caller chunk by chunk, at the caller's pace, and meters it on the way. */
 export async function relay(
   order: Order,
   exchange: Exchange,
   reply: Reply,
-  ownHeaders: string[],
-  askedForUsage: boolean,
+  { ownHeaders, poolKey, askedForUsage }: Changes,
 ): Promise<Relayed> {
   const { call } = order;
   const response = call.response as ServerResponse;
@@ -41,7 +49,12 @@ export async function relay(
       : reply.body;
   const meter = decoder && !filter ? new DecodingMeter(plainMeter!, decoder) : plainMeter;
 
-  call.writeHead(reply.status, replyHeaders(reply, ownHeaders, filter !== undefined));
+  const headers = replyHeaders(reply, ownHeaders, filter !== undefined);
+  const isRedirect = reply.status >= 300;
+  call.writeHead(
+    reply.status,
+    poolKey && isRedirect ? headers.map((text) => masked(text, poolKey)) : headers,
+  );
   let bytesToCome = filter ? NaN : Number(reply.headers['content-length']);
   if (source.isEmpty) response.flushHeaders();
 
@@ -55,7 +68,10 @@ export async function relay(
   const ended = await source.read((chunk) => {
     call.record.firstByteMs ??= call.elapsedMs;
     meter?.write(chunk);
-    const bytes = filter ? filter.write(chunk) : chunk;
+    let bytes = filter ? filter.write(chunk) : chunk;
+    if (poolKey && bytes.includes(poolKey) && (isRedirect || bytes.includes('error'))) {
+      bytes = maskedBytes(bytes, poolKey);
+    }
     if ((bytesToCome -= chunk.length) === 0) last = bytes;
     else if (bytes.length > 0 && !response.write(bytes) && !full) {
       full = true;

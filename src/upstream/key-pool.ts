@@ -8,6 +8,8 @@ const DEFAULT_REST_MS = 30_000;
 export class PooledKey {
   weight = 1;
   inFlight = 0;
+  /** It rests because it was rejected or has no credit, and not just because it is busy. */
+  isDead = false;
   private restUntil = 0;
   private restedSecret?: string;
 
@@ -27,7 +29,12 @@ export class PooledKey {
     return this.restedSecret === this.secret ? Math.max(0, this.restUntil - this.now()) : 0;
   }
 
-  rest(secret: string, durationMs = DEFAULT_REST_MS): void {
+  wake(): void {
+    this.restUntil = 0;
+  }
+
+  rest(secret: string, isDead: boolean, durationMs = DEFAULT_REST_MS): void {
+    this.isDead = isDead;
     this.restedSecret = secret;
     this.restUntil = this.now() + durationMs;
   }
@@ -77,10 +84,11 @@ export class KeyPool {
     );
   }
 
-  /** The key whose rest ends first. */
-  soonest(): PooledKey | undefined {
-    const held = this.keys.filter((key) => key.secret !== undefined);
-    return held.sort((a, b) => a.restLeftMs - b.restLeftMs)[0];
+  /** Of resting keys, the one most likely to work: a busy one before a dead one, then the first due. */
+  likeliest(tried: readonly PooledKey[]): PooledKey | undefined {
+    return this.keys
+      .filter((key) => isUntried(key, tried))
+      .sort((a, b) => Number(a.isDead) - Number(b.isDead) || a.restLeftMs - b.restLeftMs)[0];
   }
 }
 

@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, unwatchFile, watchFile } from 'node:fs';
+import { existsSync, readFileSync, statSync, unwatchFile, watchFile } from 'node:fs';
 import { join } from 'node:path';
 
 const POLL_MS = 250;
@@ -11,7 +11,11 @@ export class KeySource {
   constructor(
     private readonly folder: string | undefined,
     private readonly onFault: (name: string, cause: string) => void,
-  ) {}
+  ) {
+    if (folder !== undefined && !statSync(folder, { throwIfNoEntry: false })?.isDirectory()) {
+      throw new Error(`${folder}: no such folder of keys`);
+    }
+  }
 
   get(name: string): string | undefined {
     return this.secrets.get(name);

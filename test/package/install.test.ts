@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { cpSync, readdirSync, writeFileSync } from 'node:fs';
+import { cpSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { scene, scratchDir } from '../support/scene';
 
@@ -35,16 +35,18 @@ function packed(repository: string) {
   return join(dir, readdirSync(dir)[0]);
 }
 
+const fromGit = (repository: string) => `git+file://${repository}`;
+
 test.each([
-  ['npm pack', packed],
-  ['a git+file URL', (repository: string) => `git+file://${repository}`],
+  ['npm pack', packed, [], 'node_modules/.bin'],
+  ['a git+file URL', fromGit, [], 'node_modules/.bin'],
+  ['a git+file URL, globally', fromGit, ['--global'], 'bin'],
 ])(
   'installed from %s, the program limits a call',
-  async (_, source) => {
+  async (_, source, flags, programs) => {
     const home = scratchDir();
-    writeFileSync(join(home, 'package.json'), '{}');
-    run(home, 'npm', 'install', source(freshRepository()));
-    const program = join(home, 'node_modules/.bin/tokenweir');
+    run(home, 'npm', 'install', '--prefix', home, ...flags, source(freshRepository()));
+    const program = join(home, programs, 'tokenweir');
 
     const policy = { limits: [{ name: 'one', requests: '1/day' }] };
     const { proxy } = await scene(policy, { command: [program] });

@@ -140,7 +140,7 @@ test.each(['plain', 'gzip'])('no key appears in a %s error, a log or a metric', 
     response.writeHead(401).end(how === 'gzip' ? gzipSync(body) : body);
   };
   const reply = await proxy.chat({}, { authorization: 'Bearer sk-caller' });
-  expect(reply.text).toContain('Bad key: Bearer [redacted]');
+  expect(reply.text).toContain('Bad key: Bearer ************');
   await provider.stop();
   const down = await proxy.post('/gemini/v1beta/models/m:generateContent?key=sk-caller', {});
   await eventually(() => expect(proxy.logs.filter(({ msg }) => msg === 'call')).toHaveLength(2));
@@ -163,4 +163,23 @@ test.each([
     expect(response.resume().statusCode).toBe(403);
   }
   expect(provider.calls).toHaveLength(0);
+});
+
+test('when all keys rest, a busy one is tried before a dead one', async () => {
+  const { provider, proxy } = await pooled({ learnQuota: false });
+  provider.behaviour = (call, response) =>
+    (keyOf(call) === 'A' ? failing(401) : failing(429, { 'retry-after': '60' }))(call, response);
+  expect((await proxy.chat()).status).toBe(429);
+  provider.behaviour = onlyFor('A', failing(401));
+  expect((await proxy.chat()).status).toBe(200);
+  expect(provider.calls.map(keyOf)).toEqual(['A', 'B', 'B']);
+  expect(await proxy.metric('tokenweir_key_resting', { name: 'B' })).toBe(0);
+});
+
+test('a key that a redirect or an error inside a stream quotes is masked', async () => {
+  const { provider, proxy } = await pooled({ keys: [{ name: 'A' }] });
+  provider.behaviour = (_, response) => response.end(`data: {"error":"Bad ${SECRETS.A}"}\n\n`);
+  expect((await proxy.chat({ stream: true })).text).toBe('data: {"error":"Bad ************"}\n\n');
+  provider.behaviour = failing(307, { location: `/next?key=${SECRETS.A}` });
+  expect((await proxy.chat()).headers.get('location')).toBe('/next?key=************');
 });

@@ -6,6 +6,7 @@ import https from 'node:https';
 import net from 'node:net';
 import { join } from 'node:path';
 import { buffer, text } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { BedrockRuntimeClient, ConverseCommand } from '@aws-sdk/client-bedrock-runtime';
 import { WebSocket, WebSocketServer } from 'ws';
 import { createAuthority, issueCertificate } from '../../src/upstream/certificates';
@@ -76,6 +77,36 @@ describe('HTTP/2', () => {
     },
   );
 
+  test('a reply that repeats a header reaches the caller', async () => {
+    const { provider, proxy } = await scene();
+    const twice = (name: string, a: string, b = a) => [name, a, name, b];
+    provider.behaviour = (_, response) =>
+      response
+        .writeHead(200, [
+          ...twice('x-content-type-options', 'nosniff'),
+          ...twice('set-cookie', 'a=1', 'b=2'),
+        ])
+        .end();
+    const [head] = await once(
+      http2Client(proxy.url).request({ ':path': '/openai/v1/models' }),
+      'response',
+    );
+    expect(head).toMatchObject({
+      'x-content-type-options': 'nosniff',
+      'set-cookie': ['a=1', 'b=2'],
+    });
+  });
+
+  test('a caller that pauses gets its whole reply, though the proxy is told to stop', async () => {
+    const { provider, proxy } = await scene();
+    provider.behaviour = (_, response) => response.end(Buffer.alloc(100_000));
+    const stream = http2Client(proxy.url).request({ ':path': '/openai/v1/models' });
+    await once(stream, 'response');
+    proxy.child.kill('SIGTERM');
+    await sleep(500);
+    expect(await buffer(stream)).toHaveLength(100_000);
+  });
+
   test('a stream that is cut reaches the caller as a reset', async () => {
     const { provider, proxy } = await scene();
     provider.behaviour = (_, response) => response.write('data: ', () => response.destroy());
@@ -128,6 +159,27 @@ test('a realtime WebSocket is one request, charged its usage events', async () =
   const labels = { model: 'gpt-realtime' };
   await eventually(async () => expect(await proxy.metric('ai_api_tokens_total', labels)).toBe(22));
   await expect(once(new WebSocket(url), 'open')).rejects.toThrow('429');
+});
+
+test('an open WebSocket does not outlast the proxy, and what it used is booked', async () => {
+  const { provider, proxy } = await scene({}, { args: ['--log-calls'] });
+  const done = {
+    type: 'response.done',
+    response: { usage: { input_tokens: 5, output_tokens: 6 } },
+  };
+  new WebSocketServer({ server: provider.server }).on('connection', (socket) =>
+    socket.send(JSON.stringify(done)),
+  );
+  const socket = new WebSocket(`${proxy.url.replace('http', 'ws')}/openai/v1/realtime?model=m`);
+  await once(socket, 'message');
+  expect(await proxy.stop('SIGTERM')).toBe(0);
+  expect(proxy.logs.at(-1)).toMatchObject({ usage: { input: 5, output: 6 } });
+});
+
+test('making a secret for a realtime session costs nothing', async () => {
+  const { proxy } = await scene();
+  expect((await proxy.post('/openai/v1/realtime/client_secrets', {})).status).toBe(200);
+  expect(await proxy.metric('ai_api_cost_dollars_total')).toBe(0);
 });
 
 describe('TLS', () => {

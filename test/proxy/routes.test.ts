@@ -2,7 +2,8 @@ import { eventually } from '../support/eventually';
 import { keyOf, POOL, SECRETS, twoProviders } from '../support/failover';
 import { answering, failing, hanging } from '../support/provider';
 import { chatBody } from '../support/proxy';
-import { scene } from '../support/scene';
+import { startRedis } from '../support/redis-server';
+import { scene, stopLater } from '../support/scene';
 import { officialSdks } from '../support/sdks';
 
 const servedBy = async (proxy, extra = {}) =>
@@ -170,4 +171,50 @@ test('callers ride out 503s and then a hang, and traffic returns by itself', asy
   first.behaviour = answering();
   await eventually(async () => expect(await servedBy(proxy)).toBe('openai/gpt-4.1'));
   expect(await proxy.metric('ai_api_requests_total', { status: 'error' })).toBe(0);
+});
+
+describe.each(['embedded', 'Redis'])('with the %s store, a call that moves on', (store) => {
+  const argsFor = async () =>
+    store === 'Redis' ? ['--redis', stopLater(await startRedis()).url] : [];
+
+  test.each([{ concurrency: 1 }, { requests: { rate: '1/5s', burst: 1 } }])(
+    'keeps its place under %j while another waits',
+    async (limit) => {
+      const { first, proxy } = await twoProviders({
+        rest: { limits: [{ name: 'tight', ...limit }] },
+        args: await argsFor(),
+      });
+      let fail;
+      const gate = new Promise((resolve) => (fail = resolve));
+      first.behaviour = (call, response) => gate.then(() => failing(503)(call, response));
+      const admitted = proxy.chat({}, { 'x-tokenweir-max-wait': '0s' });
+      await eventually(() => expect(first.calls).toHaveLength(1));
+      const waiting = proxy.chat({}, { 'x-tokenweir-max-wait': '30s' });
+      await eventually(async () => expect(await proxy.metric('tokenweir_queue_depth')).toBe(1));
+      fail();
+      expect([(await admitted).status, (await waiting).status]).toEqual([200, 200]);
+    },
+  );
+
+  test('is one request, whether the next target takes it or not', async () => {
+    const limits = [
+      { name: 'all', requests: '3/day' },
+      { name: 'spare', match: { model: 'spare' }, requests: '1/day' },
+    ];
+    const { first, proxy } = await twoProviders({ rest: { limits }, args: await argsFor() });
+    first.behaviour = failing(503);
+    const statuses = [];
+    for (let i = 0; i < 4; i++) statuses.push((await proxy.chat()).status);
+    expect(statuses).toEqual([200, 503, 503, 429]);
+  });
+});
+
+test('a breaker that only steers is passed by when no other target can be tried', async () => {
+  const { first, proxy } = await twoProviders({
+    rest: { limits: [{ name: 'no', match: { model: 'spare' }, deny: true }] },
+  });
+  first.behaviour = failing(503);
+  for (let i = 0; i < 5; i++) await proxy.chat();
+  first.behaviour = answering();
+  expect(await proxy.chat()).toMatchObject({ status: 200 });
 });

@@ -13,6 +13,7 @@ export async function twoProviders({
   route = {},
   rest = {},
   keys = SECRETS as any,
+  args = [] as string[],
 } = {}) {
   const [first, backup] = [await fakeProvider(), await fakeProvider()];
   const policy = {
@@ -34,5 +35,9 @@ export async function twoProviders({
     ],
     ...rest,
   };
-  return { first, backup, proxy: await realProxy({ policy, keys, args: ['--log-calls'] }) };
+  return {
+    first,
+    backup,
+    proxy: await realProxy({ policy, keys, args: ['--log-calls', ...args] }),
+  };
 }

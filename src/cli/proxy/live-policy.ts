@@ -1,6 +1,7 @@
 import { systemClock } from '../../limiter/clock';
 import { Limiter } from '../../limiter/limiter';
 import type { FeedMessage } from '../../policy/feed';
+import { findTier } from '../../policy/tiers';
 import type { Pipeline } from '../../proxy/pipeline';
 import { Rules } from '../../proxy/rules';
 import type { Store } from '../../store/types';
@@ -42,6 +43,13 @@ export class LivePolicy implements PolicyTaker {
       const hosts = this.sidecar.interception?.hosts ?? [];
       this.rules = new Rules(policy, version, this.upstreams, hosts);
       this.log.info({ version, limits: policy.limits.length }, 'policy in force');
+      const { tier, namespace } = this.options;
+      const found = findTier(policy, tier, namespace);
+      if (typeof found === 'string')
+        this.log.error(
+          { tier },
+          `--tier is ${found}, so calls without x-tokenweir-tier are refused`,
+        );
     }
     this.fault = undefined;
     this.pipeline.use(this.rules, limiter);
