@@ -1,5 +1,6 @@
 // The size and time of a scrape after 100,000 different models, users and paths, and what the page
 // and `status` cost each call: npm run build && node scripts/run.mjs bench/scrape.ts
+import { readFileSync } from 'node:fs';
 import { LimitMatcher } from '../src/policy/matcher';
 import { Activity } from '../src/telemetry/activity/activity';
 import { crowdedProxy } from '../test/telemetry/crowd';
@@ -7,7 +8,12 @@ import { policyOf, record } from '../test/telemetry/records';
 
 const CALLS = 100_000;
 
-async function timed(url: string): Promise<string> {
+/** Of a process's main thread, on Linux. Unlike the time, it does not grow on a busy machine. */
+const cpuMsOf = (pid: number): number =>
+  parseInt(readFileSync(`/proc/${pid}/schedstat`, 'utf8')) / 1e6;
+
+async function timed(url: string, pid: number): Promise<string> {
+  const cpuBefore = cpuMsOf(pid);
   const times: number[] = [];
   let bytes = 0;
   for (let i = 0; i < 11; i++) {
@@ -17,8 +23,9 @@ async function timed(url: string): Promise<string> {
     bytes = (await (await fetch(url)).arrayBuffer()).byteLength;
     times.push(performance.now() - startedAt);
   }
+  const cpu = ((cpuMsOf(pid) - cpuBefore) / times.length).toFixed(0);
   const [median, most] = [5, 10].map((rank) => times.toSorted((a, b) => a - b)[rank]!.toFixed(0));
-  return `${Math.round(bytes / 1000)} KB, median ${median} ms, slowest ${most} ms`;
+  return `${Math.round(bytes / 1000)} KB, median ${median} ms, slowest ${most} ms, mean CPU ${cpu} ms`;
 }
 
 function activityCost(users: number): string {
@@ -46,7 +53,7 @@ async function main(): Promise<void> {
     const proxy = await crowdedProxy({ calls: CALLS, ...crowd });
     console.log(`${crowd.limits + 3} limits, ${crowd.long ? 'long' : 'short'} names`);
     for (const path of ['/metrics', '/overview'])
-      console.log(`  ${path}: ${await timed(proxy.adminUrl + path)}`);
+      console.log(`  ${path}: ${await timed(proxy.adminUrl + path, proxy.child.pid!)}`);
     await proxy.stop();
   }
 }

@@ -11,7 +11,7 @@ export const demoPolicy = (fakeUrl: string): string => `limits:
     tokens: 1M/min
   - name: daily-budget
     per: user
-    budget: $50/day
+    budget: $500/day
     overrides:
       - { match: { user: agent }, budget: $2/day }
   - name: visitors

@@ -19,7 +19,7 @@ export interface Act {
 }
 
 const CALM: Act = {
-  seconds: 2,
+  seconds: 3,
   caption: 'An interactive service (chat) and a batch job share 12 calls a second.',
   calls: { chat: 4, batch: 3 },
 };
@@ -40,7 +40,7 @@ const OUTAGE: Act = {
   failing: 'openai',
 };
 const RECOVERY: Act = {
-  seconds: 10,
+  seconds: 7,
   caption: 'OpenAI is back. A few probes close the breaker, and calls return to it.',
   calls: { chat: 4, batch: 3 },
 };
@@ -48,5 +48,5 @@ const RECOVERY: Act = {
 /** The budget runs out once; the flood and the outage come round again. */
 export function* story(): Generator<Act> {
   yield* [CALM, FLOOD, RUNAWAY];
-  for (;;) yield* [OUTAGE, RECOVERY, FLOOD];
+  for (;;) yield* [OUTAGE, RECOVERY, FLOOD, CALM];
 }
