@@ -28,6 +28,7 @@ const APIS: readonly (readonly [RegExp, string, ApiName, Dialect])[] = [
     'generation',
     'openai',
   ],
+  [/\/v1\/complete$/i, 'other', 'generation', 'anthropic'],
   [/:predictLongRunning$/i, 'other', 'generation', 'gemini'],
 ];
 
@@ -40,7 +41,7 @@ const MAY_BE_FORMS = new Set<ApiName>([
   'generation',
 ]);
 const UNBILLED =
-  /([/:]cancel|\/count[_-]tokens(:rawPredict)?|\/input_tokens|:(count|compute)Tokens|\/(de)?tokenize(-text)?|\/batchDelete)$/i;
+  /([/:]cancel|\/calls\/[^/]+\/(hangup|reject)|\/count[_-]tokens(:rawPredict)?|\/input_tokens|:(count|compute)Tokens|\/(de)?tokenize(-text)?|\/batchDelete)$/i;
 const REALTIME = /\/realtime(\/|$)|BidiGenerateContent|\/invoke-with-bidirectional-stream$/i;
 const STREAMS = /(:stream[a-z]+|-stream)$/i;
 const READS = new Set(['GET', 'HEAD', 'OPTIONS', 'DELETE']);
@@ -78,7 +79,9 @@ export function classify(
   }
   // Servers disagree on where a path with `;` ends, so such a path is never taken to be free.
   const free = !writes || (UNBILLED.test(path) && !rawPath.includes(';'));
-  return { endpoint, dialect, handling: free ? 'free' : 'counted', apiPath: rawPath };
+  if (free) return { endpoint, dialect, handling: 'free', apiPath: rawPath };
+  const model = splitAtModel(path)?.[1];
+  return { endpoint, dialect, handling: 'counted', model, apiPath: rawPath };
 }
 
 /** Google's servers take a GET that says it is a POST. */

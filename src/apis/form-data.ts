@@ -1,4 +1,4 @@
-import { OversizedCall } from './json/cursor';
+import { UncheckableCall } from './json/cursor';
 
 const MAX_PARTS = 1000;
 const MAX_HEADER_BYTES = 4096;
@@ -21,7 +21,8 @@ export function readForm(contentType: string, body: Buffer): FormSummary {
   for (let parts = 0; start >= 0; parts++) {
     const end = body.indexOf(delimiter, start + 1);
     if (end < 0) break;
-    if (parts === MAX_PARTS) throw new OversizedCall(`The form has more than ${MAX_PARTS} parts.`);
+    if (parts === MAX_PARTS)
+      throw new UncheckableCall(`The form has more than ${MAX_PARTS} parts.`);
     const head = body.toString('latin1', start, Math.min(end, start + MAX_HEADER_BYTES));
     const headers = head.slice(0, head.indexOf('\r\n\r\n') + 4);
     const name = /;\s*name="?([^";\r]*)/i.exec(headers)?.[1];

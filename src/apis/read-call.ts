@@ -1,4 +1,4 @@
-import { JsonCursor, OPEN_ARRAY, OPEN_OBJECT, OversizedCall, type Span } from './json/cursor';
+import { JsonCursor, OPEN_ARRAY, OPEN_OBJECT, UncheckableCall, type Span } from './json/cursor';
 import { count, text } from './json/values';
 import { PromptSurvey } from './prompt-survey';
 import type { CallRequest, Operation } from './types';
@@ -24,7 +24,7 @@ const SERVER_TOOL =
   /"type"\s*:\s*"(web_|file_search|code_|mcp|image_gen|advisor|tool_search)|"(google_?search|url_?context|code_?execution|file_?search|retrieval|systemTool)/i;
 
 const formatOf = perApi((api) => {
-  const names = ['model', 'stream', INCLUDE_USAGE, api.user, api.maxOutput, api.choices].flat();
+  const names = ['models', 'stream', INCLUDE_USAGE, api.user, api.maxOutput, api.choices].flat();
   const settings = new Set(names.filter((name) => name !== undefined));
   const groups = [...settings, ...TOOLS].filter((name) => name.includes('.'));
   return { api, settings, groups: new Set(groups.map((name) => name.split('.')[0]!)) };
@@ -36,13 +36,14 @@ export function readCall(operation: Operation, body: Buffer): CallRequest {
   const cursor = new JsonCursor(body, MAX_VALUES);
   const survey = new PromptSurvey(cursor, body);
   const values = new Map<string, unknown>();
+  let modelKey: string | undefined;
   let fields = 0;
   let hasTools = false;
   let serverTools = false;
 
   const visit = (name: string, key: string, outer: string): void => {
     if (++fields > MAX_FIELDS) {
-      throw new OversizedCall(`The request has more than ${MAX_FIELDS} top-level fields.`);
+      throw new UncheckableCall(`The request has more than ${MAX_FIELDS} top-level fields.`);
     }
     const start = cursor.at;
     if (groups.has(name)) {
@@ -53,8 +54,11 @@ export function readCall(operation: Operation, body: Buffer): CallRequest {
       cursor.each((inner) => visit(`${name}.${inner}`, inner, name));
     } else if (NOT_PROMPT.has(outer || name)) cursor.skip();
     else if (name.length === 5 && name.toLowerCase() === 'model') {
-      // Servers written in Go take a key in any letter case.
-      values.set('Model', setting(cursor, name, cursor.skip()));
+      // Servers written in Go take a key in any letter case, and pass over a null.
+      if ((modelKey ??= name) !== name) {
+        throw new UncheckableCall('The request has `model` twice, in different letter case.');
+      }
+      values.set('model', setting(cursor, name, cursor.skip()) ?? values.get('model'));
     } else if (TOOLS.has(name) && cursor.peek() === OPEN_ARRAY) {
       cursor.each(() => {
         hasTools = true;
@@ -70,12 +74,15 @@ export function readCall(operation: Operation, body: Buffer): CallRequest {
   cursor.each((key) => (key.includes('.') ? cursor.skip() : visit(key, key, '')));
   cursor.expectEnd();
 
-  const model = operation.model ?? text(values.get('model') ?? values.get('Model')) ?? '';
+  const models = values.get('models');
+  const fallbackModels = Array.isArray(models) ? (models.filter(text) as string[]) : undefined;
+  const model = operation.model ?? text(values.get('model')) ?? fallbackModels?.[0] ?? '';
   const stream = operation.streams === true || isTrue(values.get('stream'));
   const generates = api.choices && !(operation.api === 'invoke' && /embed|rerank/i.test(model));
   const toolPrompt = hasTools ? (api.toolPromptTokens ?? 0) : 0;
   return {
     model,
+    fallbackModels,
     stream,
     user: first(values, api.user, text),
     maxOutputTokens: first(values, api.maxOutput, count),
@@ -91,7 +98,7 @@ export function readCall(operation: Operation, body: Buffer): CallRequest {
 
 function setting(cursor: JsonCursor, name: string, span: Span): unknown {
   if (span.end - span.start <= MAX_SETTING_BYTES) return cursor.parse(span);
-  throw new OversizedCall(`The request's \`${name}\` is longer than ${MAX_SETTING_BYTES} bytes.`);
+  throw new UncheckableCall(`The request's \`${name}\` is longer than ${MAX_SETTING_BYTES} bytes.`);
 }
 
 /** Servers written in Python also take these. */

@@ -1,5 +1,5 @@
 import { readForm, type FormSummary } from './form-data';
-import { OversizedCall, UnreadableCall } from './json/cursor';
+import { UncheckableCall, UnreadableCall } from './json/cursor';
 import { count, text } from './json/values';
 import { IMAGE_TOKENS, RECORDING_BYTES_PER_TOKEN } from './media-size';
 import { MAX_CHOICES, readCall } from './read-call';
@@ -39,8 +39,8 @@ export function readMediaCall(
     if (operation.api !== 'speech') return call;
     return { ...call, mediaTokens: call.textTokens * SPEECH_TOKENS_PER_TEXT_TOKEN };
   } catch (error) {
-    // The provider would serve an oversized call, with a model that no limit had seen.
-    if (!(error instanceof UnreadableCall) || error instanceof OversizedCall) throw error;
+    // The provider may serve an uncheckable call, with a model that no limit had seen.
+    if (!(error instanceof UnreadableCall) || error instanceof UncheckableCall) throw error;
     return fromForm(operation, { fields: new Map(), fileBytes: [body.length] });
   }
 }

@@ -45,6 +45,8 @@ export interface Operation {
 export interface CallRequest {
   /** Empty if neither the body nor the path names one. */
   readonly model: string;
+  /** Other models that the provider may choose, from OpenRouter's `models`. */
+  readonly fallbackModels?: readonly string[];
   readonly stream: boolean;
   readonly user?: string;
   readonly maxOutputTokens?: number;

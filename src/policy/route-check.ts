@@ -1,8 +1,9 @@
 import { quote } from './fault';
 import { compileGlobs, hasWildcard } from './glob';
+import { modelSpellings } from './model-names';
 import { BUILT_IN_PROVIDERS } from './providers';
 import { exclusion, type Router } from './routes';
-import type { Policy, Route, RouteTarget } from './types';
+import type { Limit, Policy, Route, RouteTarget } from './types';
 import { ATTRIBUTES, ENDPOINTS } from './vocabulary';
 import type { Path } from './yaml-tree';
 
@@ -11,6 +12,8 @@ export interface Flaw {
   readonly path: Path;
   readonly cause: string;
 }
+
+const NEVER_ROUTED = ['images', 'audio', 'realtime'];
 
 const matching = (globs: readonly string[], names: readonly string[]): string[] => {
   const matches = compileGlobs(globs);
@@ -62,14 +65,43 @@ export const targetName = ({ provider, model }: Omit<RouteTarget, 'weight'>): st
 function shadows(earlier: Route, later: Route): boolean {
   if ((earlier.inputTokensBelow ?? Infinity) < (later.inputTokensBelow ?? Infinity)) return false;
   if (earlier.tools !== undefined && earlier.tools !== later.tools) return false;
+  return includes(earlier.match, later.match);
+}
+
+/** Whether `outer` matches every call that `inner` does. */
+function includes(outer: Route['match'], inner: Route['match']): boolean {
   return ATTRIBUTES.every((attribute) => {
-    const wide = earlier.match[attribute];
+    const wide = outer[attribute];
     if (!wide) return true;
-    const narrow = later.match[attribute] ?? ['*'];
+    const narrow = inner[attribute] ?? ['*'];
     // Read as text, a glob is matched by a wider one, unless a `?` stands in for its `*`.
     const covers = compileGlobs(wide.filter((glob) => !glob.includes('?')));
     return narrow.every((glob) => covers(glob) || wide.includes(glob));
   });
+}
+
+const alwaysDenies = (limit: Limit): boolean =>
+  limit.allowance.deny &&
+  limit.mode === 'enforce' &&
+  limit.overrides.length === 0 &&
+  !(limit.except ?? limit.until ?? limit.namespace);
+
+/**
+ * A limit that refuses every call at this target. One that names the route's own calls too does not
+ * count: it is meant to stop them, and no route may stand in the way of such an edit.
+ */
+function lastingDenial(route: Route, target: RouteTarget, policy: Policy): Limit | undefined {
+  const models = target.model
+    ? modelSpellings(target.model).map((name) => [name])
+    : [route.match.model];
+  return policy.limits.find(
+    (limit) =>
+      alwaysDenies(limit) &&
+      !includes(limit.match, route.match) &&
+      models.some((model) =>
+        includes(limit.match, { ...route.match, provider: [target.provider], model }),
+      ),
+  );
 }
 
 /** Expects every provider that the route names to be defined. */
@@ -83,6 +115,11 @@ export function routeFlaws(route: Route, policy: Policy, router: Router): Flaw[]
     .slice(0, policy.routes.indexOf(route))
     .find((each) => shadows(each, route));
   if (earlier) add(['match'], `the earlier route ${quote(earlier.name)} takes all of its calls`);
+
+  const endpoints = matching(route.match.endpoint ?? ['*'], ENDPOINTS);
+  if (endpoints.every((endpoint) => NEVER_ROUTED.includes(endpoint))) {
+    add(['match', 'endpoint'], 'only text and embedding calls are routed');
+  }
 
   route.to.forEach((target, position) => {
     const why = targetFlaw(route, target, policy);
@@ -98,7 +135,12 @@ export function routeFlaws(route: Route, policy: Policy, router: Router): Flaw[]
     );
   });
 
-  const exclusions = route.to.map((target) => lastingExclusion(route, target, router));
+  const exclusions = route.to.map((target) => {
+    const denial = lastingDenial(route, target, policy);
+    return denial
+      ? `the limit ${quote(denial.name)} denies it`
+      : lastingExclusion(route, target, router);
+  });
   if (!exclusions.includes(undefined)) {
     const each = route.to.map((target, i) => `${targetName(target)}: ${exclusions[i]}`);
     add(['to'], `every target is left out (${each.join('; ')})`);

@@ -48,6 +48,23 @@ test('an image call cannot hide a denied model behind a bound', async () => {
   expect(provider.calls).toEqual([]);
 });
 
+test.each([
+  [`/openai${PATHS.chat}`, '{"model":"cheap","Model":"dear"}', 400],
+  [`/openai${PATHS.images}`, '{"MODEL":"dear","model":"cheap"}', 400],
+  [`/openai${PATHS.chat}`, '{"model":"dear","model":null}', 403],
+  [`/openrouter/api${PATHS.chat}`, '{"models":["dear"]}', 403],
+  ['/gemini/v1beta/models/dear:batchGenerateContent', '{}', 403],
+  ['/anthropic/v1/complete', '{"model":"dear"}', 403],
+])('%s with %s does not reach a denied model', async (path, body, status) => {
+  const { proxy } = await scene({ limits: [{ name: 'no', match: { model: 'dear' }, deny: true }] });
+  expect((await proxy.post(path, body)).status).toBe(status);
+});
+
+test("OpenRouter's other models are read", () => {
+  const call = readCall(post(PATHS.chat), json({ model: 'a', models: ['b', 1, 'c'] }));
+  expect(call).toMatchObject({ model: 'a', fallbackModels: ['b', 'c'] });
+});
+
 test('the most values that a call may have are all counted', () => {
   expect(readCall(post(PATHS.embeddings), Buffer.from(tokenIds(2e6 - 2))).textTokens).toBe(2e6 - 2);
 });

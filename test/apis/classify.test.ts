@@ -75,6 +75,7 @@ test.each([
   ['DELETE', '/v1/responses/resp_1', 'free'],
   ['POST', '/v1/batches/b/cancel', 'free'],
   ['POST', '/v1beta/batches/b:cancel', 'free'],
+  ['POST', '/v1/realtime/calls/rtc_1/hangup', 'free'],
   ['POST', '/v1/messages/count_tokens', 'free'],
   ['POST', '/v1/responses/input_tokens', 'free'],
   ['POST', '/v1beta/models/g:countTokens', 'free'],

@@ -89,3 +89,29 @@ test.each([
     Array(count).fill(expect.stringContaining('the earlier route "one" takes all of its calls')),
   );
 });
+
+describe('a route that no call can take is refused', () => {
+  const faults = (match, limit = 'match: { model: other }') =>
+    faultsOf(`
+limits: [{ name: no, deny: true, ${limit} }]
+routes: [{ name: r, match: { ${match} }, to: [{ provider: openai, model: o1-pro-2025-03-19 }] }]`);
+
+  test('for its endpoints', () => {
+    expect(faults('endpoint: [images, audio]')).toEqual([expect.stringContaining('only text and')]);
+    expect(faults('endpoint: [images, responses]')).toEqual([]);
+  });
+
+  test('for a denied target', () => {
+    const refusal = expect.stringContaining('the limit "no" denies it');
+    expect(faults('model: auto', 'match: { model: o1-pro }')).toEqual([refusal]);
+    expect(faults('team: a', 'match: { model: "o1*", team: [a, b] }')).toEqual([refusal]);
+  });
+
+  test.each([
+    'match: { model: o1-pro }, mode: observe',
+    'match: { model: o1-pro }, until: 2099-01-01',
+    'match: { model: o1-pro }, except: { team: a }',
+    'match: { model: o1-pro, team: a }',
+    'match: { model: "*" }',
+  ])('but not for a deny with %s', (limit) => expect(faults('model: auto', limit)).toEqual([]));
+});

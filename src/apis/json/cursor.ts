@@ -5,8 +5,8 @@ export class UnreadableCall extends Error {
   override readonly name = 'UnreadableCall';
 }
 
-/** It may be well formed, but is past a limit of size or count. */
-export class OversizedCall extends UnreadableCall {}
+/** A provider may take it, but it is past one of our bounds, or can be read in two ways. */
+export class UncheckableCall extends UnreadableCall {}
 
 const MAX_DEPTH = 500;
 const BOM = '\xef\xbb\xbf';
@@ -35,7 +35,10 @@ export class JsonCursor {
   private depth = 0;
   private values = 0;
 
-  constructor(private readonly body: Buffer, private readonly maxValues = Infinity) {
+  constructor(
+    private readonly body: Buffer,
+    private readonly maxValues = Infinity,
+  ) {
     if (this.hasAt(0, BOM)) this.at = BOM.length;
     if (this.peek() !== OPEN_OBJECT) {
       throw new UnreadableCall('The request body must be a JSON object.');
@@ -55,13 +58,15 @@ export class JsonCursor {
   each(visit: (key: string) => void): void {
     const opening = this.peek();
     if (++this.depth > MAX_DEPTH) {
-      throw new OversizedCall(`The request body is nested more than ${MAX_DEPTH} levels deep.`);
+      throw new UncheckableCall(`The request body is nested more than ${MAX_DEPTH} levels deep.`);
     }
     this.at++;
     if (this.peek() !== opening + TO_CLOSING) {
       do {
         if (++this.values > this.maxValues) {
-          throw new OversizedCall(`The request body has more than ${this.maxValues} JSON values.`);
+          throw new UncheckableCall(
+            `The request body has more than ${this.maxValues} JSON values.`,
+          );
         }
         visit(opening === OPEN_OBJECT ? this.key() : '');
       } while (this.take(COMMA));
