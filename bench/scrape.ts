@@ -1,12 +1,12 @@
 // The size and time of a scrape after 100,000 different models, users and paths, and what the page
-// and `status` cost each call: npm run build && node scripts/run.mjs bench/scrape.ts
+// and `status` cost each call: npm run build && node scripts/run.mjs bench/scrape.ts [CALLS]
 import { readFileSync } from 'node:fs';
 import { LimitMatcher } from '../src/policy/matcher';
 import { Activity } from '../src/telemetry/activity/activity';
 import { crowdedProxy } from '../test/telemetry/crowd';
 import { policyOf, record } from '../test/telemetry/records';
 
-const CALLS = 100_000;
+const CALLS = Number(process.argv[2] ?? 100_000);
 
 /** Of a process's main thread, on Linux. Unlike the time, it does not grow on a busy machine. */
 const cpuMsOf = (pid: number): number =>

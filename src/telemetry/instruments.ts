@@ -1,5 +1,3 @@
-import Counter from 'prom-client/lib/counter';
-import Gauge from 'prom-client/lib/gauge';
 import Registry from 'prom-client/lib/registry';
 
 export type Labels = Record<string, string | number>;
@@ -38,8 +36,15 @@ export class Room {
   }
 }
 
+const escaped = (character: string): string => (character === '\n' ? '\\n' : `\\${character}`);
+
+const pairOf = (label: string, labels: Labels): string =>
+  `${label}="${String(labels[label]).replace(/["\\\n]/g, escaped)}"`;
+
 /** What one process exports. Every series carries the shared labels. */
 export class Metrics extends Registry {
+  private readonly collected: [type: string, metric: Collected][] = [];
+
   constructor(private readonly shared: Labels = {}) {
     super();
     this.setDefaultLabels(shared);
@@ -47,6 +52,36 @@ export class Metrics extends Registry {
 
   room(kilobytes: number): Room {
     return new Room(kilobytes * 1000, LINE_BYTES + bytesOf(this.shared));
+  }
+
+  add(type: 'counter' | 'gauge', metric: Collected): void {
+    this.collected.push([type, metric]);
+  }
+
+  override async metrics(): Promise<string> {
+    const texts = this.collected.map(([type, metric]) => this.textOf(type, metric));
+    return (await Promise.all([...texts, super.metrics()])).join('\n');
+  }
+
+  /** Samples with the same labels add up. Written here, since prom-client would copy each four times. */
+  private async textOf(
+    type: string,
+    { name, help, labelNames = [], samples }: Collected,
+  ): Promise<string> {
+    const shared = Object.keys(this.shared)
+      .filter((label) => !labelNames.includes(label))
+      .map((label) => pairOf(label, this.shared));
+    const sums = new Map<string, number>();
+    for (const [labels, value] of await samples()) {
+      const pairs = labelNames
+        .map((label) => pairOf(label, labels))
+        .concat(shared)
+        .join();
+      sums.set(pairs, (sums.get(pairs) ?? 0) + value);
+    }
+    let text = `# HELP ${name} ${help}\n# TYPE ${name} ${type}\n`;
+    for (const [pairs, sum] of sums) text += `${name}${pairs && `{${pairs}}`} ${sum}\n`;
+    return text;
   }
 }
 
@@ -58,24 +93,9 @@ export interface Collected {
   readonly samples: () => Iterable<Sample> | Promise<Iterable<Sample>>;
 }
 
-function collected(kind: typeof Counter | typeof Gauge) {
-  return (registry: Registry, { samples, ...description }: Collected): void => {
-    const metric = new kind({
-      ...description,
-      registers: [registry],
-      async collect() {
-        const current = await samples();
-        metric.reset();
-        // A metric without labels is reset to 0, and one without samples should be absent.
-        metric.remove({});
-        for (const [labels, value] of current) metric.inc(labels, value);
-      },
-    }) as Counter;
-  };
-}
-
-export const addCounter = collected(Counter);
-export const addGauge = collected(Gauge);
+export const addCounter = (metrics: Metrics, metric: Collected): void =>
+  metrics.add('counter', metric);
+export const addGauge = (metrics: Metrics, metric: Collected): void => metrics.add('gauge', metric);
 
 /** The samples of a metric that has no labels. */
 export const only = (value: number | boolean): Sample[] => [[{}, Number(value)]];
@@ -85,7 +105,7 @@ export class Tally {
   private readonly counts = new Map<string, [Labels, number]>();
 
   constructor(
-    registry: Registry,
+    registry: Metrics,
     description: Omit<Collected, 'samples'>,
     private readonly room: Room,
     private readonly overflow: Labels,

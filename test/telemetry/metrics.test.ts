@@ -85,3 +85,13 @@ test('a scrape tells of a Redis that is frozen, and of one that has lost its dat
     expect(await proxy.metric('tokenweir_redis_wiped_timestamp_seconds')).toBeGreaterThan(before),
   );
 });
+
+test('a model with quotes, backslashes and line breaks stays one label', async () => {
+  const metrics = new Metrics({ team: 'a' });
+  const model = 'a"} 1\nfake{b="\\';
+  new CallMetrics(metrics).record(record({ model }));
+  const samples = parseMetrics(await metrics.metrics());
+  expect(new Set(samples.map(({ labels }) => `${labels.team} ${labels.model}`))).toEqual(
+    new Set([`a ${model}`]),
+  );
+});
