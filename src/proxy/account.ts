@@ -1,6 +1,6 @@
 import type { Reading } from '../apis/types';
 import type { Admission, Refusal, Ticket } from '../limiter/types';
-import type { AppliedLimit } from '../policy/types';
+import type { AppliedLimit, CallFacts } from '../policy/types';
 import { Bill, NOT_SERVED } from './bill';
 import type { Order } from './order';
 import type { Target } from './targets';
@@ -32,7 +32,7 @@ export class Account {
     if (record.limits) (record.earlierLimits ??= []).push(...record.limits);
     const admission = await services.limiter.admit({
       facts,
-      limits: (this.limits = record.limits = rules.matcher.match(facts, Date.now())),
+      limits: (this.limits = record.limits = this.limitsFor(facts)),
       priority: tier.priority,
       maxWaitMs: Math.max(0, maxWaitMs - record.waitedMs),
       bytes: payload.size,
@@ -63,6 +63,17 @@ export class Account {
       }
     }
     return admission;
+  }
+
+  /** A provider may itself fall back to models that the call lists, so none of them may be denied. */
+  private limitsFor(facts: CallFacts): readonly AppliedLimit[] {
+    const { rules, payload } = this.order;
+    const now = Date.now();
+    const limits = rules.matcher.match(facts, now);
+    const denying = payload.request?.fallbackModels
+      ?.flatMap((model) => rules.matcher.match({ ...facts, model }, now))
+      .find(({ limit, allowance }) => allowance.deny && limit.mode === 'enforce');
+    return denying ? [denying] : limits;
   }
 
   /** Whether another key has a bucket of its own for what refused the call. */

@@ -1,5 +1,3 @@
-import Registry from 'prom-client/lib/registry';
-
 export type Labels = Record<string, string | number>;
 export type Sample = readonly [labels: Labels, value: number];
 
@@ -41,47 +39,36 @@ const escaped = (character: string): string => (character === '\n' ? '\\n' : `\\
 const pairOf = (label: string, labels: Labels): string =>
   `${label}="${String(labels[label]).replace(/["\\\n]/g, escaped)}"`;
 
-/** What one process exports. Every series carries the shared labels. */
-export class Metrics extends Registry {
-  private readonly collected: [type: string, metric: Collected][] = [];
+/**
+ * What one process exports, in Prometheus's text format. Every series carries the shared labels.
+ * It is written here because prom-client costs 3% of a call's CPU, and 3 MB.
+ */
+export class Metrics {
+  readonly contentType = 'text/plain; version=0.0.4; charset=utf-8';
+  private readonly families: (() => Promise<string>)[] = [];
 
-  constructor(private readonly shared: Labels = {}) {
-    super();
-    this.setDefaultLabels(shared);
-  }
+  constructor(private readonly shared: Labels = {}) {}
 
   room(kilobytes: number): Room {
     return new Room(kilobytes * 1000, LINE_BYTES + bytesOf(this.shared));
   }
 
-  add(type: 'counter' | 'gauge', metric: Collected): void {
-    this.collected.push([type, metric]);
+  add(type: string, name: string, help: string, lines: () => string | Promise<string>): void {
+    this.families.push(
+      async () => `# HELP ${name} ${help}\n# TYPE ${name} ${type}\n${await lines()}`,
+    );
   }
 
-  override async metrics(): Promise<string> {
-    const texts = this.collected.map(([type, metric]) => this.textOf(type, metric));
-    return (await Promise.all([...texts, super.metrics()])).join('\n');
+  /** A series' labels as they stand between braces. */
+  pairs(names: readonly string[], labels: Labels): string {
+    const pairs = names.map((label) => pairOf(label, labels));
+    for (const label in this.shared)
+      if (!names.includes(label)) pairs.push(pairOf(label, this.shared));
+    return pairs.join();
   }
 
-  /** Samples with the same labels add up. Written here, since prom-client would copy each four times. */
-  private async textOf(
-    type: string,
-    { name, help, labelNames = [], samples }: Collected,
-  ): Promise<string> {
-    const shared = Object.keys(this.shared)
-      .filter((label) => !labelNames.includes(label))
-      .map((label) => pairOf(label, this.shared));
-    const sums = new Map<string, number>();
-    for (const [labels, value] of await samples()) {
-      const pairs = labelNames
-        .map((label) => pairOf(label, labels))
-        .concat(shared)
-        .join();
-      sums.set(pairs, (sums.get(pairs) ?? 0) + value);
-    }
-    let text = `# HELP ${name} ${help}\n# TYPE ${name} ${type}\n`;
-    for (const [pairs, sum] of sums) text += `${name}${pairs && `{${pairs}}`} ${sum}\n`;
-    return text;
+  async metrics(): Promise<string> {
+    return (await Promise.all(this.families.map((text) => text()))).join('\n');
   }
 }
 
@@ -93,9 +80,21 @@ export interface Collected {
   readonly samples: () => Iterable<Sample> | Promise<Iterable<Sample>>;
 }
 
-export const addCounter = (metrics: Metrics, metric: Collected): void =>
-  metrics.add('counter', metric);
-export const addGauge = (metrics: Metrics, metric: Collected): void => metrics.add('gauge', metric);
+/** Samples with the same labels add up. */
+const adding =
+  (type: string) =>
+  (metrics: Metrics, { name, help, labelNames = [], samples }: Collected): void =>
+    metrics.add(type, name, help, async () => {
+      const sums = new Map<string, number>();
+      for (const [labels, value] of await samples()) {
+        const pairs = metrics.pairs(labelNames, labels);
+        sums.set(pairs, (sums.get(pairs) ?? 0) + value);
+      }
+      return [...sums].map(([pairs, sum]) => `${name}${pairs && `{${pairs}}`} ${sum}\n`).join('');
+    });
+
+export const addCounter = adding('counter');
+export const addGauge = adding('gauge');
 
 /** The samples of a metric that has no labels. */
 export const only = (value: number | boolean): Sample[] => [[{}, Number(value)]];

@@ -1,6 +1,4 @@
-import type { MetricObjectWithValues, MetricValueWithName, Registry } from 'prom-client';
-import Gauge from 'prom-client/lib/gauge';
-import type { Labels } from './instruments';
+import type { Labels, Metrics } from './instruments';
 
 interface Counts {
   readonly labels: Labels;
@@ -9,23 +7,20 @@ interface Counts {
   sum: number;
 }
 
-type Exported = MetricObjectWithValues<MetricValueWithName<string>>;
-
-/**
- * A histogram for every call. prom-client's own checks and hashes the labels each time, which is
- * 3% of a call's CPU; this knows a labels object that it has seen.
- */
-export class Timings extends Gauge {
+/** A histogram that is cheap enough for every call: it knows a labels object that it has seen. */
+export class Timings {
   private readonly byValue = new Map<string, Counts>();
   private readonly byIdentity = new WeakMap<Labels, Counts>();
 
   constructor(
-    registry: Registry,
+    private readonly metrics: Metrics,
     name: string,
     help: string,
     private readonly bounds: readonly number[],
   ) {
-    super({ name, help, registers: [registry] });
+    metrics.add('histogram', name, help, () =>
+      [...this.byValue.values()].map((counts) => this.linesOf(name, counts)).join(''),
+    );
   }
 
   observe(labels: Labels, seconds: number): void {
@@ -36,22 +31,14 @@ export class Timings extends Gauge {
     counts.sum += seconds;
   }
 
-  override async get(): Promise<Exported> {
-    const metric = await super.get();
-    const values = [...this.byValue.values()].flatMap(({ labels, buckets, sum }) => {
-      let count = 0;
-      const lines = buckets.map((calls, index) => ({
-        metricName: `${metric.name}_bucket`,
-        labels: { le: this.bounds[index] ?? '+Inf', ...labels },
-        value: (count += calls),
-      }));
-      return [
-        ...lines,
-        { metricName: `${metric.name}_sum`, labels, value: sum },
-        { metricName: `${metric.name}_count`, labels, value: count },
-      ];
-    });
-    return { ...metric, type: 'histogram' as unknown as Exported['type'], values };
+  private linesOf(name: string, { labels, buckets, sum }: Counts): string {
+    const pairs = this.metrics.pairs(Object.keys(labels), labels);
+    let count = 0;
+    const lines = buckets.map(
+      (calls, index) =>
+        `${name}_bucket{le="${this.bounds[index] ?? '+Inf'}",${pairs}} ${(count += calls)}\n`,
+    );
+    return `${lines.join('')}${name}_sum{${pairs}} ${sum}\n${name}_count{${pairs}} ${count}\n`;
   }
 
   private countsOf(labels: Labels): Counts {

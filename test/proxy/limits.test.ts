@@ -101,6 +101,7 @@ test('deny gives a 403, also to an image model, and observe only counts', async 
   });
   const denied = await proxy.chat({ model: 'O1-Pro' });
   expect([denied.status, denied.headers.get('x-tokenweir-reason')]).toEqual([403, 'denied']);
+  expect((await proxy.chat({ models: ['gpt-4o', 'openai/o1-pro'] })).status).toBe(403);
   const image = await proxy.post('/openai/v1/images/generations', { model: 'gpt-image-1' });
   expect(image.status).toBe(403);
   expect(provider.calls).toHaveLength(0);

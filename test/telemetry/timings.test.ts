@@ -1,8 +1,9 @@
 import { Histogram, Registry } from 'prom-client';
+import { Metrics } from '../../src/telemetry/instruments';
 import { Timings } from '../../src/telemetry/timings';
 
 test("it exports what prom-client's own histogram does", async () => {
-  const [ours, theirs] = [new Registry(), new Registry()];
+  const [ours, theirs] = [new Metrics(), new Registry()];
   const buckets = [0.5, 1, 10];
   const histograms = [
     new Timings(ours, 'seconds', 'Time.', buckets),

@@ -4,6 +4,8 @@ import { setFlagsFromString } from 'node:v8';
 const FLAGS = [
   // Under load the young generation would grow by 60 MB, to save a few percent of CPU.
   '--semi-space-growth-factor=1',
+  // And the old one to four times what is alive in it.
+  '--heap-growing-percent=25',
   // Optimising the HTTP parser's WebAssembly takes 30 MB that are not given back, and gains nothing.
   '--no-wasm-tier-up',
   '--no-wasm-dynamic-tiering',
