@@ -4,7 +4,7 @@ import { parseRedisUrl } from '../store/redis-url';
 export function withPassword(url: string, password: string): string {
   // A Secret made from a file often ends in a line break.
   const encoded = encodeURIComponent(password.replace(/[\r\n]+$/, ''));
-  return url.replace(/\/\/(?:([^:@]*).*@)?/, `//$1:${encoded}@`);
+  return url.replace(/\/\/(?:([^:@]*).*@)?/s, `//$1:${encoded}@`);
 }
 
 export function portsOf(url: string): number[] {
