@@ -55,7 +55,9 @@ export class Accounts {
   /** Debits a bucket, or with a negative amount gives back. */
   owe(mirror: Mirror, amount: number): void {
     if (amount === 0) return;
-    if (!this.link.up && mirror.rule.kind === 'rate') return this.shares.add(mirror, amount);
+    if (!this.link.up && mirror.rule.kind === 'rate' && this.shares.covers(mirror)) {
+      return this.shares.add(mirror, amount);
+    }
     this.outbox.debt(mirror).add += amount;
     this.flushSoon();
   }

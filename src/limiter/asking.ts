@@ -17,7 +17,7 @@ function gateOf(step: Step, call: Call, leasing: boolean, now: number): Gate {
     rate: rule.rate,
     lifeMs: mirror.lifeMs(now),
     need,
-    least: step.inherited ? Number.MIN_SAFE_INTEGER : rule.least(need),
+    least: step.inherited ? Number.MIN_SAFE_INTEGER : rule.least(need) - step.credit,
     waiting: leasing ? lease.waiting + line.need - (call.place === step ? need : 0) : 0,
     want: leasing ? lease.want : 0,
     estimate: rule.kind === 'budget' ? rule.measure(call.demand.estimate) : 0,
@@ -51,6 +51,15 @@ export function keepHold({ outbox }: Accounts, ask: Ask, steps: readonly Step[])
   if (ask.id === 0) return;
   const gates = ask.gates.filter((_, i) => isHeld(steps[i]!) && isCharged(steps[i]!));
   outbox.hold({ id: ask.id, gates, total: ask.total });
+}
+
+/** Returns what the store took from rates for a call that was decided without it. */
+export function giveBack(accounts: Accounts, { verdicts }: Reply, steps: readonly Step[]): void {
+  verdicts.forEach(({ taken }, i) => {
+    const step = steps[i]!;
+    if (taken > 0 && !isHeld(step)) accounts.outbox.debt(step.lane.mirror).add -= taken;
+  });
+  accounts.flushSoon();
 }
 
 /** Takes in the store's verdicts, and the leases that came with them. */

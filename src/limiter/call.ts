@@ -6,8 +6,10 @@ export interface Step {
   readonly lane: Lane;
   /** What it takes from a rate, or holds of a budget or of slots. */
   readonly need: number;
-  /** An earlier attempt of the same call holds this bucket, so it passes whatever is left. */
+  /** An earlier attempt of the same call has taken enough, so it passes whatever is left. */
   readonly inherited: boolean;
+  /** What an earlier attempt holds of a budget, which must not stand in its own way. */
+  readonly credit: number;
   /** A learned quota that the call could not wait for, and that may not refuse it. */
   waived: boolean;
   /** Set where it would have been refused, had the limit been enforced. */
@@ -35,7 +37,7 @@ export class Call {
   resolve?: (result: Admission) => void;
 
   constructor(
-    readonly demand: Demand,
+    public demand: Demand,
     /** Rises with each call. */
     readonly order: number,
     readonly arrivedAt: number,
@@ -49,12 +51,16 @@ export class Call {
   }
 }
 
-export function stepFor(lane: Lane, { estimate, worstCase }: Demand, inherited: boolean): Step {
+export function stepFor(lane: Lane, { estimate, worstCase }: Demand, earlier?: number): Step {
   const { rule } = lane;
   let need = rule.measure(estimate);
   if (rule.kind === 'budget') {
     if (rule.limit?.hold === 'worst') need = Math.max(need, rule.measure(worstCase));
     need = Math.min(need, rule.size);
   }
-  return { lane, need, inherited, waived: false, excused: undefined };
+  // A dearer target needs room of its own, or a failover would multiply every hold in flight.
+  const mustCover = rule.kind === 'budget' || rule.unit === 'cost';
+  const inherited = earlier !== undefined && (earlier >= need || !mustCover);
+  const credit = rule.kind === 'budget' ? (earlier ?? 0) : 0;
+  return { lane, need, inherited, credit, waived: false, excused: undefined };
 }

@@ -1,6 +1,7 @@
 import { EPSILON, MEMORY_MS } from '../store/constants';
+import type { Reply } from '../store/types';
 import type { Accounts } from './accounts';
-import { answersIn, askFor, keepHold } from './asking';
+import { answersIn, askFor, giveBack, keepHold } from './asking';
 import { Call, isBinding, isCharged, stepFor, type Step } from './call';
 import { Pass, type Parts } from './pass';
 import { GRACE_MS, Queue } from './queue';
@@ -9,6 +10,9 @@ import { denial, refusal } from './refusals';
 import { rulesOf, type Rule } from './rule';
 import type { Answer } from './shares';
 import type { Admission, Demand, RefusalReason } from './types';
+
+/** A call that would wait this long may well outlast an outage. */
+const PATIENT_MS = 10_000;
 
 const LEFT: Admission = { outcome: 'left' };
 
@@ -76,6 +80,22 @@ export class Gatekeeper implements Parts {
     else this.askShares(call, steps, now);
   }
 
+  /** Puts the calls that wait under the limits that match them now, in their order of arrival. */
+  reconsider(): void {
+    const calls = this.queue.waiting().sort((a, b) => a.order - b.order);
+    for (const call of calls) {
+      call.demand = { ...call.demand, limits: call.demand.rematch?.() ?? call.demand.limits };
+      call.staleAt = 0;
+    }
+    const free = calls.filter((call) => !call.asking);
+    for (const call of free) this.queue.stepOut(call);
+    for (const call of free) {
+      const denied = denial(call.demand);
+      if (denied) this.finish(call, denied);
+      else this.attempt(call);
+    }
+  }
+
   expire(call: Call): void {
     const now = this.accounts.clock.now();
     if (call.demand.caller.left) this.finish(call, LEFT);
@@ -88,8 +108,8 @@ export class Gatekeeper implements Parts {
     call.staleAt = Infinity;
     const add = (rule: Rule, name: string): void => {
       const lane = this.accounts.mirrors.lane(rule, name, demand.priority, now);
-      const inherited = demand.replaces instanceof Pass && demand.replaces.holds(lane);
-      steps.push(stepFor(lane, demand, inherited));
+      const earlier = demand.replaces instanceof Pass ? demand.replaces.took(lane) : undefined;
+      steps.push(stepFor(lane, demand, earlier));
       call.staleAt = Math.min(call.staleAt, lane.mirror.ends);
     };
     for (const { limit, allowance, bucket } of demand.limits) {
@@ -118,7 +138,8 @@ export class Gatekeeper implements Parts {
     if (leasing) for (const { lane } of steps) lane.lease.followers = [];
     if (ask.id) accounts.outbox.expect(ask.id);
     call.asking = true;
-    accounts.link.send({ ask }, sentAt, (reply) => {
+    const onLate = (reply: Reply): void => giveBack(accounts, reply, steps);
+    accounts.link.send({ ask, onLate }, sentAt, (reply) => {
       const now = this.remote ? accounts.clock.now() : sentAt;
       call.asking = false;
       const followers = leasing ? steps.flatMap(({ lane }) => lane.lease.followers ?? []) : [];
@@ -190,7 +211,11 @@ export class Gatekeeper implements Parts {
     const { reason } = step.lane.line;
     if (call.demand.caller.left) return this.finish(call, LEFT);
     const deadline = call.deadline + (call.place ? GRACE_MS : 0);
-    if (now >= deadline || queue.turnAt(call, step, now) > deadline || reason === 'redis_down') {
+    // A share says little of when a turn will come: the store may be back in a moment.
+    const knowsTurn = this.accounts.link.up || step.lane.rule.kind !== 'rate';
+    const turnAt =
+      knowsTurn || call.demand.maxWaitMs < PATIENT_MS ? queue.turnAt(call, step, now) : now;
+    if (now >= deadline || turnAt > deadline || reason === 'redis_down') {
       return this.turnAway(call, step, reason, now);
     }
     queue.join(call, step);

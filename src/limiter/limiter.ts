@@ -59,6 +59,11 @@ export class Limiter extends EventEmitter<Events> {
     if (pods !== undefined) this.accounts.pods = pods;
   }
 
+  /** Call it after the policy has changed. */
+  reconsider(): void {
+    this.gatekeeper.reconsider();
+  }
+
   /** The buckets that this pod used last, without asking the store. */
   buckets(): readonly BucketView[] {
     return seenViews(this.accounts, this.accounts.clock.now());

@@ -15,6 +15,8 @@ export interface Request {
   readonly reads?: readonly Mirror[];
   readonly rollCall?: Command['rollCall'];
   readonly withTotals?: boolean;
+  /** Gets a reply that came after the command was given up. */
+  readonly onLate?: (reply: Reply) => void;
 }
 
 /** Gets the reply, or none if the store failed. Called once. */
@@ -23,6 +25,7 @@ type OnReply = (reply?: Reply) => void;
 interface Sent {
   command: Command;
   readonly mirrors: readonly Mirror[];
+  readonly onLate?: Request['onLate'];
   onReply?: OnReply;
   timer?: Timer;
 }
@@ -69,7 +72,7 @@ export class Link {
 
   /** Sends a request along with what is in the outbox. */
   send(
-    { ask, reads, rollCall, withTotals = false }: Request,
+    { ask, reads, rollCall, withTotals = false, onLate }: Request,
     now: number,
     onReply?: OnReply,
   ): void {
@@ -82,7 +85,7 @@ export class Link {
     const seq = ++this.seq;
     const done = (unconfirmed.size > 0 ? unconfirmed.keys().next().value! : seq) - 1;
     const command = { pod, seq, done, member, changes, totals, holds, release, rollCall, ask };
-    this.transmit({ command, mirrors, onReply, timer: undefined }, now);
+    this.transmit({ command, mirrors, onLate, onReply, timer: undefined }, now);
   }
 
   /** Sends all that is owed, a command at a time, and says whether the store confirmed it. */
@@ -92,6 +95,8 @@ export class Link {
     for (const sent of this.unconfirmed.values()) {
       if (sent.timer) continue;
       sent.onReply = again;
+      // What was confirmed since it was first sent may have been lost too.
+      sent.command = { ...sent.command, done: this.unconfirmed.keys().next().value! - 1 };
       return this.transmit(sent, now);
     }
     if (this.outbox.isBacklogged) this.send({ withTotals: true }, now, again);
@@ -124,7 +129,8 @@ export class Link {
     const timer = (sent.timer = this.clock.after(patienceMs, late));
     this.unconfirmed.set(sent.command.seq, sent);
     answer.then(
-      (reply) => sent.timer === timer && this.confirm(sent, reply, this.clock.now()),
+      (reply) =>
+        sent.timer === timer ? this.confirm(sent, reply, this.clock.now()) : sent.onLate?.(reply),
       (error: Error) => sent.timer === timer && this.fail(error),
     );
   }

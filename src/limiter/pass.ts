@@ -50,10 +50,11 @@ export class Pass implements Ticket {
     this.observed = observedBy(call);
   }
 
-  holds({ mirror }: Lane): boolean {
-    return (
-      !this.ended && this.call.steps.some((step) => step.lane.mirror === mirror && isCharged(step))
-    );
+  /** What it has taken from a lane's bucket, if anything. */
+  took({ mirror }: Lane): number | undefined {
+    if (this.ended) return undefined;
+    return this.call.steps.find((step) => step.lane.mirror.key === mirror.key && isCharged(step))
+      ?.need;
   }
 
   learn(report: QuotaReport): void {

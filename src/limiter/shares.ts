@@ -49,6 +49,11 @@ export class Shares {
     });
   }
 
+  /** Whether the store need not be told of a change to a rate, or only when it returns. */
+  covers(mirror: Mirror): boolean {
+    return this.shares.has(mirror) || mirror.rule.limit?.whenRedisDown === 'allow';
+  }
+
   /** Debits this pod's share of a rate, if it has needed one. */
   add(mirror: Mirror, amount: number): void {
     const share = mirror.rule.kind === 'rate' && this.shares.get(mirror);
@@ -67,6 +72,11 @@ export class Shares {
   end(mirrors: Iterable<Mirror>, now: number): void {
     for (const mirror of mirrors) {
       if (mirror.rule.kind !== 'rate' || !this.shares.has(mirror)) continue;
+      for (const lane of mirror.lanes) {
+        // Turns are no longer reckoned at the share's pace.
+        lane.rate = lane.rule.rate;
+        lane.line.hasten(Infinity);
+      }
       const { fraction, level, used } = this.refilled(mirror, now);
       const owed = Math.min(used, Math.max(0, fraction * mirror.rule.size - level));
       if (owed === 0) continue;
@@ -76,7 +86,7 @@ export class Shares {
     this.shares = new WeakMap();
   }
 
-  private judge({ lane, need }: Step, now: number): Answer {
+  private judge({ lane, need, credit }: Step, now: number): Answer {
     const { mirror, rule } = lane;
     const mode = rule.limit?.whenRedisDown ?? 'share';
     const owesTooMany = rule.kind === 'budget' && this.outbox.owedBuckets >= MAX_OWED_BUCKETS;
@@ -95,7 +105,7 @@ export class Shares {
       const left = rule.size - (mirror.level?.used ?? 0);
       const spent = this.outbox.owed(mirror);
       const allowed = fraction * (left - share.othersHeld) - spent;
-      const room = Math.ceil(allowed - mirror.held);
+      const room = Math.ceil(allowed - mirror.held + credit);
       const reason = spent >= left ? 'budget' : allowed > 0 ? 'budget_held' : 'redis_down';
       return { reason: room < 1 ? reason : undefined, room, rate: 0 };
     }

@@ -29,6 +29,8 @@ export interface Demand {
    * has already earned its place in the buckets that both share, so those cannot hold it back.
    */
   readonly replaces?: Ticket;
+  /** The limits that match now, for a call that was waiting when the policy changed. */
+  readonly rematch?: () => readonly AppliedLimit[];
 }
 
 /** The tightest limit on a call, for its rate-limit headers. Money is in nanodollars. */

@@ -23,16 +23,19 @@ export class Account {
 
   /** Asks for a ticket. An earlier attempt's is given back only then, so the call always counts once. */
   async admit(target: Target, keyHash: string): Promise<Admission> {
-    const { call, rules, services, payload, tier, maxWaitMs } = this.order;
+    const { call, services, payload, tier, maxWaitMs } = this.order;
     const { record } = call;
     const { name: provider, learnQuota } = target.upstream.provider;
 
     const facts = { ...this.order.facts, provider, model: target.model, key: keyHash };
     const bill = new Bill(this.order, provider, target.model);
+    const match = (): readonly AppliedLimit[] =>
+      (this.limits = record.limits = this.limitsFor(facts));
     if (record.limits) (record.earlierLimits ??= []).push(...record.limits);
     const admission = await services.limiter.admit({
       facts,
-      limits: (this.limits = record.limits = this.limitsFor(facts)),
+      limits: match(),
+      rematch: match,
       priority: tier.priority,
       maxWaitMs: Math.max(0, maxWaitMs - record.waitedMs),
       bytes: payload.size,
@@ -67,11 +70,12 @@ export class Account {
 
   /** A provider may itself fall back to models that the call lists, so none of them may be denied. */
   private limitsFor(facts: CallFacts): readonly AppliedLimit[] {
-    const { rules, payload } = this.order;
+    const { services, payload } = this.order;
+    const matcher = services.currentMatcher();
     const now = Date.now();
-    const limits = rules.matcher.match(facts, now);
+    const limits = matcher.match(facts, now);
     const denying = payload.request?.fallbackModels
-      ?.flatMap((model) => rules.matcher.match({ ...facts, model }, now))
+      ?.flatMap((model) => matcher.match({ ...facts, model }, now))
       .find(({ limit, allowance }) => allowance.deny && limit.mode === 'enforce');
     return denying ? [denying] : limits;
   }

@@ -1,6 +1,7 @@
 import type { Estimator } from '../apis/estimator';
 import type { Operation } from '../apis/types';
 import type { Limiter } from '../limiter/limiter';
+import type { LimitMatcher } from '../policy/matcher';
 import type { CallFacts, Tier } from '../policy/types';
 import type { Call } from './call';
 import type { Credential } from './credentials';
@@ -12,6 +13,8 @@ import type { StoredState } from './stored-state';
 /** What calls share, beside the rules. */
 export interface Services {
   readonly limiter: Limiter;
+  /** Of the newest policy: an edit applies to the calls that wait, too. */
+  readonly currentMatcher: () => LimitMatcher;
   readonly estimator: Estimator;
   readonly storedState: StoredState;
   /** Calls can reach this proxy from its own machine only. */

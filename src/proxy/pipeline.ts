@@ -1,6 +1,7 @@
 import { classify } from '../apis/classify';
 import { Estimator } from '../apis/estimator';
 import type { Limiter } from '../limiter/limiter';
+import type { LimitMatcher } from '../policy/matcher';
 import type { CallFacts } from '../policy/types';
 import type { CallRecord } from '../telemetry/events';
 import { BodyRoom } from './body-room';
@@ -36,11 +37,17 @@ export class Pipeline {
     this.room = new BodyRoom(options.bodyMemoryBytes);
   }
 
-  /** Calls in flight finish under what they began with. */
+  /** Calls that have been admitted finish under what they began with. */
   use(rules: Rules, limiter: Limiter): void {
     const { estimator, storedState } = this;
     const { loopbackOnly } = this.options;
-    this.current = { rules, services: { limiter, estimator, storedState, loopbackOnly } };
+    const currentMatcher = (): LimitMatcher => this.current!.rules.matcher;
+    const edited = rules !== this.current?.rules;
+    this.current = {
+      rules,
+      services: { limiter, currentMatcher, estimator, storedState, loopbackOnly },
+    };
+    if (edited) limiter.reconsider();
   }
 
   async serve(request: Inbound, response: Outbound, intercepted: boolean): Promise<void> {

@@ -7,6 +7,7 @@ import {
   HOUR,
   limit,
   MINUTE,
+  rate,
   requests,
   SECOND,
   served,
@@ -189,11 +190,71 @@ test('while the store comes and goes, every leased or waiting call is answered i
   const allowed = 100 + clock.elapsed / 10;
   const outcomes = () => flows.flatMap((each) => each.outcomes);
   const used = admittedIn(outcomes()).length / allowed;
-  // An ask that timed out and ran later takes from the rate, and nobody gives that back.
-  expect(used).toBeGreaterThan(0.7);
-  expect(used).toBeLessThanOrEqual(1);
+  // Shares are rounded, so each outage may admit a little more than the rate.
+  expect(used).toBeGreaterThan(0.98);
+  expect(used).toBeLessThan(1.05);
   for (const { stop } of flows) stop();
   await clock.advance(5 * SECOND);
   expect(Math.max(...outcomes().map(delayOf))).toBeLessThan(3250);
   expect(pods.map((pod) => pod.stats().queued)).toEqual([0, 0, 0, 0]);
+});
+
+const usedOf = async (fleet: Fleet, limits) =>
+  (await fleet.clock.until(fleet.pods[0].read(limits)))[0].used;
+
+test('a call that settles while the store is silent is charged its real usage', async () => {
+  const fleet = new Fleet(1);
+  const limits = [limit({ rates: [rate('tokens', 100_000, HOUR)] })];
+  const ticket: any = await fleet.call(demand(limits));
+  fleet.state = 'frozen';
+  await fleet.call(demand([requests(100, SECOND, { name: 'other' })]));
+  ticket.settle(served(90_000));
+  fleet.restore();
+  await fleet.clock.advance(2000);
+  expect(await usedOf(fleet, limits)).toBeGreaterThan(89_900);
+});
+
+test('a failover that loses a confirmed booking while the next is on its way loses no spend', async () => {
+  const fleet = new Fleet(1);
+  fleet.replicate();
+  const limits = [budget(1e6)];
+  const [first, second]: any[] = [
+    await fleet.call(demand(limits)),
+    await fleet.call(demand(limits)),
+  ];
+  await fleet.clock.advance(3000);
+  first.settle(served(5000));
+  fleet.cutOff.add(0);
+  second.settle(served(700));
+  await fleet.clock.advance(5);
+  fleet.failOver(100);
+  await fleet.clock.advance(200);
+  fleet.cutOff.clear();
+  await fleet.clock.advance(25 * SECOND);
+  expect(await usedOf(fleet, limits)).toBe(5700);
+});
+
+test('a batch job that has just started sees no refusal from a short stall', async () => {
+  const fleet = new Fleet(50, { seed: 1 });
+  const limits = [requests(10, SECOND)];
+  const earlier = flow(fleet, { pods: [fleet.pods[1]], limits, perSecond: 8 });
+  await fleet.clock.advance(2 * MINUTE);
+  earlier.stop();
+  const outcomes = new Set<string>();
+  const work = async () => {
+    for (let i = 0; i < 2; i++) {
+      const admission = await fleet.pods[0].admit(demand(limits, { maxWaitMs: MINUTE }));
+      outcomes.add(admission.outcome);
+      if (admission.outcome !== 'admitted') return;
+      await new Promise((resolve) => fleet.clock.exactly(3000, resolve as any));
+      admission.settle(served(100));
+    }
+  };
+  for (let i = 0; i < 200; i++) void work();
+  await fleet.clock.advance(4000);
+  fleet.state = 'frozen';
+  await fleet.clock.advance(300);
+  fleet.restore();
+  await fleet.clock.advance(MINUTE);
+  expect([...outcomes]).toEqual(['admitted']);
 });

@@ -167,6 +167,18 @@ describe('waiting', () => {
     expect((await proxy.chat({}, { 'x-tokenweir-max-wait': 'soon' })).status).toBe(400);
   });
 
+  test.each([
+    ['raised', { requests: '1000/s' }, 200],
+    ['turned into a deny', { deny: true }, 403],
+  ])('calls that wait hear at once of a limit that is %s', async (_, edit, status) => {
+    const { proxy } = await scene(limited({ requests: '1/10min' }));
+    await proxy.chat();
+    const waiting = [1, 2, 3].map(() => proxy.chat({}, { 'x-tokenweir-max-wait': '1hour' }));
+    await eventually(async () => expect(await proxy.metric('tokenweir_queue_depth')).toBe(3));
+    await proxy.setPolicy(limited(edit));
+    for (const reply of await Promise.all(waiting)) expect(reply.status).toBe(status);
+  });
+
   test('a call whose caller leaves the queue is never sent', async () => {
     const { provider, proxy } = await scene(limited({ concurrency: 1 }));
     let finish;
