@@ -41,6 +41,7 @@ export const SETTING_TARGETS: Record<string, Target> = {
       'redis://user:hunter2%40@[::1]:6379/3',
       'rediss+sentinel://:hunter2@a:1,b/primary/2?sentinelPassword=hunter2',
       'redis+cluster://a:1,b:2',
+      'redis://:hunter2\n@a',
     ],
     maxBytes: 4096,
     check(input) {
