@@ -7,7 +7,13 @@ import { checkFragment, type Fragment } from './fragment';
 import { heldPolicies, isManifest } from './manifests';
 import type { PolicyPart } from './merge';
 import type { Policy } from './types';
-import { type Origin, type PieceTally, readYaml, type YamlDocument, type YamlText } from './yaml-tree';
+import {
+  type Origin,
+  type PieceTally,
+  readYaml,
+  type YamlDocument,
+  type YamlText,
+} from './yaml-tree';
 
 export { type Merged, mergeParts, type PolicyPart } from './merge';
 

@@ -234,7 +234,12 @@ class TreeReader {
 }
 
 /** The documents of a YAML or JSON text that are not empty. */
-export function readYaml(text: string, origin: Origin, aliases: AliasTally, pieces: PieceTally): YamlText {
+export function readYaml(
+  text: string,
+  origin: Origin,
+  aliases: AliasTally,
+  pieces: PieceTally,
+): YamlText {
   const refused = (cause: string): YamlText => ({
     isComplete: false,
     documents: [],

@@ -14,7 +14,7 @@ const SUFFIXES = new Map([
 
 /** A Kubernetes quantity as a number, or NaN. */
 export function quantity(text: string | number): number {
-  const [, amount, suffix] = /^(\d+\.?\d*(?:e\d+)?|\.\d+)([a-zA-Z]*)$/.exec(String(text)) ?? [];
+  const [, amount, suffix] = /^(\d+(?:\.\d*)?(?:e\d+)?|\.\d+)([a-zA-Z]*)$/.exec(String(text)) ?? [];
   return Number(amount) * (SUFFIXES.get(suffix!) ?? NaN);
 }
 
