@@ -18,7 +18,7 @@ export const health: DashboardSpec = {
     figure({ title: 'Sidecars' }, `count(${policy()})`),
     figure(
       { title: 'Sidecars without Redis', alarm: 1 },
-      `sum(1 - ${select('tokenweir_redis_up', WHO)})`,
+      `sum(1 - ${select('tokenweir_redis_up', WHO, 'workload!=""')})`,
     ),
     figure(
       {

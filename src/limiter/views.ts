@@ -1,3 +1,4 @@
+import { isNameFor } from '../policy/bucket-name';
 import type { AppliedLimit, Limit } from '../policy/types';
 import type { Store } from '../store/types';
 import type { Accounts } from './accounts';
@@ -6,6 +7,8 @@ import { rulesOf, type Rule } from './rule';
 import type { BucketView } from './types';
 
 const READS_A_COMMAND = 200;
+/** Other pods free their slots unseen, so after this a pod tells only of its own. */
+const SLOTS_SEEN_MS = 2000;
 
 function viewOf(mirror: Mirror, used: number): BucketView[] {
   const { rule, name: bucket } = mirror;
@@ -19,7 +22,10 @@ function viewOf(mirror: Mirror, used: number): BucketView[] {
 export function seenViews({ mirrors, outbox }: Accounts, now: number): BucketView[] {
   return [...mirrors.all()].flatMap((mirror) => {
     if (mirror.ends <= now) return [];
-    if (mirror.rule.kind === 'slots') return viewOf(mirror, mirror.level?.held ?? mirror.held);
+    if (mirror.rule.kind === 'slots') {
+      const isFresh = mirror.level && now - mirror.seenAt < SLOTS_SEEN_MS;
+      return viewOf(mirror, isFresh ? mirror.level!.held : mirror.held);
+    }
     const leased = mirror.lanes.reduce((sum, lane) => sum + lane.lease.left, 0);
     return viewOf(mirror, mirror.usedAt(now, outbox.owed(mirror) - leased));
   });
@@ -85,7 +91,7 @@ export async function listViews(
       const keys = per.length === 0 ? [group] : await store.list(group);
       const names = keys.map((key) => key.slice(group.length));
       return names
-        .filter((name) => per.length === 0 || isNameFor(per, name))
+        .filter((name) => isNameFor(per, name))
         .map((name) => ({ rules, mirror: mirrorOf(rule, name, now) }));
     }),
   );
@@ -102,7 +108,3 @@ export async function listViews(
     return storedView(mirror);
   });
 }
-
-/** Leaves out the buckets from before an edit of `per`. */
-const isNameFor = (per: readonly string[], name: string): boolean =>
-  name === '*' || name.replace(/=[^,]*/g, '') === per.join();

@@ -31,3 +31,7 @@ export function bucketName(per: readonly Scope[], facts: CallFacts): string {
   }
   return name;
 }
+
+/** False for a bucket from before an edit of `per`. */
+export const isNameFor = (per: readonly Scope[], name: string): boolean =>
+  name === '*' || name.replace(/=[^,]*/g, '') === per.join();

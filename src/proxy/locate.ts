@@ -15,9 +15,15 @@ export interface Destination {
 export function locate(call: Call, rules: Rules): Destination {
   const url = call.request.url ?? '';
   const destination = call.intercepted ? byHost(call, url, rules) : byPrefix(url, rules);
-  const { pathPrefix } = destination.upstream.origin;
+  const { pathPrefix, hostname } = destination.upstream.origin;
   if (pathPrefix && climbsOut(destination.url)) {
     throw new CallProblem(400, 'bad_path', "The path leads out of the provider's url.");
+  }
+  // Where OPENAI_BASE_URL is set, OpenAI's SDK sends Azure's calls there too, with Azure's key.
+  if (!call.intercepted && hostname === 'api.openai.com' && call.header('api-key')) {
+    const message =
+      "This call has Azure's api-key header, and was about to go to OpenAI. Give the client the base URL of your Azure provider.";
+    throw new CallProblem(400, 'wrong_provider', message);
   }
   return destination;
 }

@@ -1,5 +1,6 @@
 import { spanAt } from '../limiter/calendar';
 import type { BucketView } from '../limiter/types';
+import { isNameFor } from '../policy/bucket-name';
 import type { Allowance, BudgetPeriod, Limit } from '../policy/types';
 import { inUsersUnits } from '../policy/usage';
 import { addGauge, type Labels, type Metrics, type Room, type Sample } from './instruments';
@@ -36,7 +37,7 @@ export function publicBuckets(
   return mostUsedFirst(views)
     .flatMap((view) => {
       const limit = byName.get(view.limit);
-      if (!limit) return [];
+      if (!limit || !isNameFor(limit.per, view.bucket)) return [];
       const group = `${view.limit}\n${view.unit}\n${view.period}`;
       const rank = shown.get(group) ?? 0;
       shown.set(group, rank + 1);

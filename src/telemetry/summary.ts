@@ -1,3 +1,4 @@
+import { isNameFor } from '../policy/bucket-name';
 import type { Limit } from '../policy/types';
 import { sumUse } from './activity/callers';
 import { namesCallers } from './bucket-metrics';
@@ -5,11 +6,15 @@ import type { PodSummary } from './status';
 
 /** A pod's summary with every user and key left out, so that it may leave the pod. */
 export function withoutCallers(summary: PodSummary, limits: readonly Limit[]): PodSummary {
-  const harmless = new Set(limits.filter((limit) => !namesCallers(limit)).map(({ name }) => name));
+  const harmless = new Map(
+    limits.filter((limit) => !namesCallers(limit)).map(({ name, per }) => [name, per]),
+  );
+  const isHarmless = (limit: string, bucket: string): boolean =>
+    harmless.has(limit) && isNameFor(harmless.get(limit)!, bucket);
   const masked = <Row extends { bucket: string }>(limit: string, row: Row): Row => ({
     ...row,
     user: '',
-    bucket: harmless.has(limit) ? row.bucket : '*',
+    bucket: isHarmless(limit, row.bucket) ? row.bucket : '*',
   });
   return {
     ...summary,

@@ -53,7 +53,7 @@ test('names stay text in a spreadsheet and in a terminal', async () => {
   for (const model of ['@sum(a1)', '-2', 'a,"b"', 'x\u001b[2jy']) await proxy.chat({ model });
   const csv = await report(proxy.adminUrl, '--by', 'team,model', '--csv');
   for (const cell of ["'@sum(a1)", "'-2", '"a,""b"""']) expect(csv).toContain(`\n'=1+1,${cell},1,`);
-  expect(await report(proxy.adminUrl, '--by', 'model')).not.toContain('\u001b');
+  expect(csv + (await report(proxy.adminUrl, '--by', 'model'))).not.toContain('\u001b');
 });
 
 test.each([

@@ -312,6 +312,34 @@ test.each([
   [/max-wait is "30"/, podWith({ 'max-wait': '30' })],
   [/memory is "256m", but must be at least 96Mi/, podWith({ memory: '256m' })],
   [/cpu is "lots"/, podWith({ cpu: 'lots' })],
+  [
+    'its own /etc/hosts',
+    podWith({}, { volumeMounts: [{ name: 'hosts', mountPath: '/etc/hosts' }] }),
+  ],
+  [
+    'dnsPolicy: None',
+    podWith({}, {}, { dnsPolicy: 'None', dnsConfig: { nameservers: ['192.0.2.1'] } }),
+  ],
+  [
+    'trust store in JDK_JAVA_OPTIONS',
+    podWith(
+      { 'java-truststore': 'true' },
+      { env: env({ JDK_JAVA_OPTIONS: '-Djavax.net.ssl.trustStore=/own' }) },
+    ),
+  ],
 ])('refuses a pod with %s', (message, pod) => {
   expect(() => inject(pod)).toThrow(message);
+});
+
+test('in base-url mode an Azure client keeps its provider, and gets no OpenAI address', () => {
+  const app = { env: env({ AZURE_OPENAI_ENDPOINT: 'https://acme.openai.azure.com/openai' }) };
+  const variables = appVariables(inject(podWith({ mode: 'base-url' }, app)));
+  expect(variables.AZURE_OPENAI_ENDPOINT).toBe('http://127.0.0.1:7420/azure');
+  expect(Object.keys(variables).filter((name) => name.startsWith('OPENAI_'))).toEqual([]);
+});
+
+test("the sidecar gets the app's proxy from ALL_PROXY, and past a container that has none", () => {
+  const initContainers = [{ name: 'first', env: env({ HTTPS_PROXY: '' }) }];
+  const pod = podWith({}, { env: env({ ALL_PROXY: 'http://proxy:3128' }) }, { initContainers });
+  expect(sidecarVariables(inject(pod)).ALL_PROXY).toBe('http://proxy:3128');
 });

@@ -310,7 +310,7 @@ test.each(Object.keys(JOBS))(
           'Sidecars that follow a controller': 4,
           'Sidecars with an old policy': 0,
           'Since ConfigMaps were confirmed': expect.closeTo(20, -2),
-          "Controller's memory": expect.closeTo(250e6, -8.7),
+          "Controller's memory": expect.closeTo(200e6, -8.48),
         });
         expect(
           await shown(({ title }) => ['Sidecars', 'This month', 'Budgets used'].includes(title)),

@@ -131,3 +131,15 @@ test('a caller that leaves while the store is being asked keeps no slot', async 
   expect(await fleet.clock.until(answer)).toEqual({ outcome: 'left' });
   expect((await fleet.call(demand(limits))).outcome).toBe('admitted');
 });
+
+test('no pod goes on showing slots that were freed', async () => {
+  const fleet = new Fleet(2);
+  const call = demand([limit({ concurrency: 1 })]);
+  const ticket: any = await fleet.call(call, 0);
+  await fleet.call(call, 1);
+  const shown = () => fleet.pods.map((pod) => pod.buckets()[0].used);
+  expect(shown()).toEqual([1, 1]);
+  ticket.settle(served(1));
+  await fleet.clock.advance(5 * SECOND);
+  expect(shown()).toEqual([0, 0]);
+});

@@ -234,3 +234,11 @@ describe('timeout is the longest silence', () => {
     expect(received).toBe(200 * MB);
   });
 });
+
+test("an Azure client that was given OpenAI's base URL does not take its key there", async () => {
+  const wayOut = await fakeProvider();
+  const policy = { providers: { openai: { url: 'https://api.openai.com' } } };
+  const proxy = await realProxy({ policy, env: { HTTPS_PROXY: wayOut.url } });
+  const reply = await proxy.chat({}, { 'api-key': 'for-azure' });
+  expect([reply.status, reply.headers.get('x-tokenweir-reason')]).toEqual([400, 'wrong_provider']);
+});

@@ -138,6 +138,16 @@ describe('who is calling', () => {
     expect(text).not.toMatch(/\b(ann|bob)\b/);
   });
 
+  test('no open page names a user after an edit of per', async () => {
+    const amounts = { requests: '1/day', budget: '$9/month' };
+    const { proxy } = await scene(limited({ per: 'user', ...amounts }));
+    for (let i = 0; i < 2; i++) await proxy.chat({ user: 'ann@example.com' });
+    await proxy.setPolicy(limited({ per: 'team', ...amounts }));
+    const summary = await (await fetch(`${proxy.adminUrl}/summary`)).text();
+    expect(summary).toContain('"refusals":[{');
+    expect(summary + (await proxy.metricsText())).not.toContain('ann@');
+  });
+
   test('each provider key has a bucket', async () => {
     const { proxy } = await scene(limited({ per: 'key', requests: '1/day' }));
     const as = async (key) => (await proxy.chat({}, { authorization: `Bearer ${key}` })).status;

@@ -1,3 +1,4 @@
+import { printable } from '../../policy/fault';
 import { NANODOLLARS_PER_DOLLAR } from '../../policy/usage';
 import { table } from '../table';
 import { grandTotal, type Dimension, type ReportRow } from '../../telemetry/overview/roll-up';
@@ -12,9 +13,11 @@ function exactDollars(nanodollars: bigint): string {
 }
 
 function csvText(name: string): string {
-  const text = /^(\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n])/.test(name) ? `'${name}` : name;
+  const marked = /^(\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n])/.test(name) ? `'${name}` : name;
+  // It may be printed to a terminal.
+  const text = printable(marked);
   // Where the decimal mark is a comma, spreadsheets split on semicolons.
-  return /[",;\t\r\n]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
+  return /[",;]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
 }
 
 export function asCsv(by: readonly Dimension[], rows: readonly ReportRow[]): string {

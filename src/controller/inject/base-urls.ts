@@ -2,7 +2,7 @@ import type { V1Container } from '@kubernetes/client-node';
 import { urlsOf } from '../../policy/providers';
 import type { Policy } from '../../policy/types';
 import { SIDECAR_PORT } from '../names';
-import { addEnv, declared, fromSources, setEnv } from './env';
+import { addEnv, declared, fromSources, isSet, setEnv } from './env';
 import { Refusal } from './refusal';
 
 const SIDECAR_URL = `http://127.0.0.1:${SIDECAR_PORT}`;
@@ -19,6 +19,8 @@ const BASE_URLS = {
   GROQ_BASE_URL: '/groq',
   TOGETHER_BASE_URL: '/together/v1',
 };
+
+const AZURE = 'AZURE_OPENAI_ENDPOINT';
 
 /** The sidecar's stand-in for a URL at one of the policy's providers. */
 function throughSidecar(url: string, { providers }: Policy): string | undefined {
@@ -49,15 +51,15 @@ export function giveBaseUrls(container: V1Container, policy: Policy): void {
   // The first own address for a provider also serves its other variables, or a default could win.
   const own = new Map<string, string>();
   const names = Object.entries(BASE_URLS);
-  const isSet = (name: string): boolean => {
-    const entry = declared(container, name);
-    return Boolean(entry?.value || entry?.valueFrom);
-  };
-  for (const [name, path] of names.filter(([name]) => isSet(name))) {
+  for (const [name, path] of names.filter(([name]) => isSet(container, name))) {
     setEnv(container, name, redirect(container, name, policy));
     if (!own.has(path)) own.set(path, name);
   }
-  for (const [name, path] of names.filter(([name]) => !isSet(name))) {
+  if (isSet(container, AZURE)) setEnv(container, AZURE, redirect(container, AZURE, policy));
+  // OpenAI's SDK prefers its own variable to Azure's, and would take Azure's key to OpenAI.
+  const wanted = (name: string): boolean =>
+    !(isSet(container, AZURE) && name.startsWith('OPENAI_'));
+  for (const [name, path] of names.filter(([name]) => !isSet(container, name) && wanted(name))) {
     const sibling = own.get(path);
     setEnv(container, name, sibling ? declared(container, sibling)!.value! : SIDECAR_URL + path);
     // An address in `envFrom` cannot be seen from here. It must stand: to replace it could send

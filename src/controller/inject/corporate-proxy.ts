@@ -1,13 +1,13 @@
 import type { V1Container, V1EnvVar } from '@kubernetes/client-node';
-import { addEnv, appendEnv, copyOf, declared } from './env';
+import { addEnv, appendEnv, copyOf, declared, isSet } from './env';
 
-const PROXY = ['HTTPS_PROXY', 'https_proxy'];
-const OTHER_PROXY = ['HTTP_PROXY', 'http_proxy', 'ALL_PROXY', 'all_proxy'];
+const PROXY = ['HTTPS_PROXY', 'https_proxy', 'ALL_PROXY', 'all_proxy'];
+const OTHER_PROXY = ['HTTP_PROXY', 'http_proxy'];
 const NO_PROXY = ['NO_PROXY', 'no_proxy'];
 
 /** The app's proxy settings, for the sidecar. Where containers differ, the first one's stand. */
 export function proxySettingsOf(containers: readonly V1Container[]): V1EnvVar[] {
-  const named = containers.find((container) => PROXY.some((name) => declared(container, name)));
+  const named = containers.find((container) => PROXY.some((name) => isSet(container, name)));
   const entries = (named ? [named] : containers.filter(({ envFrom }) => envFrom?.length))
     .toReversed()
     .flatMap((container) => {

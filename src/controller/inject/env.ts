@@ -7,6 +7,11 @@ export const literal = (text: string): string => text.replaceAll('$', '$$$$');
 export const declared = (container: V1Container, name: string): V1EnvVar | undefined =>
   container.env?.findLast((entry) => entry.name === name);
 
+export function isSet(container: V1Container, name: string): boolean {
+  const entry = declared(container, name);
+  return Boolean(entry?.value || entry?.valueFrom);
+}
+
 export function addEnv(container: V1Container, ...entries: V1EnvVar[]): void {
   (container.env ??= []).push(...entries);
 }

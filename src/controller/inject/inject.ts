@@ -48,13 +48,26 @@ function refuseWhatCannotWork(spec: V1PodSpec, { hosts, wishes }: SidecarPlan): 
       "with dnsPolicy: Default the sidecar cannot find the controller. Use ClusterFirst, Kubernetes' own default.",
     );
   }
+  const findsServices = spec.dnsConfig?.searches?.some(
+    (domain) => !/^[^.]+\.svc\.|^svc\./.test(domain),
+  );
+  if (spec.dnsPolicy === 'None' && !findsServices) {
+    throw new Refusal(
+      "with dnsPolicy: None the sidecar cannot find the controller. Add the cluster's domain, such as cluster.local, to dnsConfig.searches.",
+    );
+  }
   const ourNames = [SIDECAR_NAME, ...sidecarVolumes(wishes).map(({ name }) => name)];
   const clash =
     containersOf(spec).find(({ name }) => name === SIDECAR_NAME) ??
     spec.volumes?.find(({ name }) => ourNames.includes(name, 1));
   if (clash) throw new Refusal(`the sidecar needs the name "${clash.name}". Rename the pod's own.`);
 
-  for (const { name, ports = [] } of containersOf(spec)) {
+  for (const { name, ports = [], volumeMounts } of containersOf(spec)) {
+    if (hosts.length > 0 && volumeMounts?.some(({ mountPath }) => mountPath === '/etc/hosts')) {
+      throw new Refusal(
+        `container "${name}" mounts its own /etc/hosts, so its calls would pass the sidecar by. Use hostAliases instead, or ${USE_BASE_URL}.`,
+      );
+    }
     for (const { containerPort: port, protocol = 'TCP' } of ports) {
       if (protocol !== 'TCP') continue;
       const cause = `container "${name}" listens on port ${port}, which the sidecar needs. Move it`;

@@ -27,6 +27,18 @@ export function ownTrust(container: V1Container, java: boolean): string[] {
   return names;
 }
 
+/** Java reads these after `JAVA_TOOL_OPTIONS`, so a trust store named there would replace ours. */
+function refuseLaterTrustStore(container: V1Container): void {
+  const variable = ['JDK_JAVA_OPTIONS', '_JAVA_OPTIONS', 'JAVA_OPTS'].find((name) =>
+    declared(container, name)?.value?.includes('javax.net.ssl.trustStore='),
+  );
+  if (!variable) return;
+  throw new Refusal(
+    `container "${container.name}" names a trust store in ${variable}, which would replace the pod's bundle. ` +
+      `Remove it, and give its certificates as tokenweir.dev/ca-configmap; or ${USE_BASE_URL}.`,
+  );
+}
+
 export function refuseOwnTrust(container: V1Container, variable: string): never {
   throw new Refusal(
     `container "${container.name}" sets ${variable}, which must name the pod's trust bundle instead. ` +
@@ -37,6 +49,7 @@ export function refuseOwnTrust(container: V1Container, variable: string): never 
 
 /** Mounts the bundle that the sidecar writes, and points each runtime at it. */
 export function giveTrustBundle(container: V1Container, java: boolean): void {
+  if (java) refuseLaterTrustStore(container);
   const mounts = (container.volumeMounts ??= []);
   if (!mounts.some(({ name }) => name === TRUST_VOLUME)) {
     mounts.push({ name: TRUST_VOLUME, mountPath: TRUST_DIR, readOnly: true });

@@ -99,6 +99,8 @@ export async function measureFanOut({ sidecars, namespaces, configMaps, edits })
       await api.call('/api/v1/namespaces/tokenweir/configmaps/limits', { method: 'PUT', body });
       editMs.push((await allHaveIt()) - sentAt);
     }
+    // Scrapes are part of its usual work.
+    for (let i = 0; i < 3; i++) await gauge('sidecars');
     const status = await kubectl(
       `-n tokenweir exec ${replica.metadata.name} -- cat /proc/1/status`,
     );

@@ -108,6 +108,7 @@ const lostBudget = scenarios('Redis lost', 'a budget', SETTINGS, async (fleet, s
   const unbooked = Math.abs(spent - view.used) + Math.abs(spent - total.cost);
   return [
     { name: 'calls a pod over a budget', value: (spent - amount) / 100 / pods.length, max: 1 },
+    { name: '% of a budget spent', value: (100 * spent) / amount, min: 90 },
     { name: 'spend not booked once', value: unbooked, max: 0 },
   ];
 });
