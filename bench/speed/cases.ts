@@ -7,6 +7,8 @@ export interface Case {
   /** The body of the nth call. */
   readonly body: (n: number) => Buffer;
   readonly limits: readonly object[];
+  /** Its calls are those of another case, so the peers need not run it again. */
+  readonly ownSetup?: boolean;
   readonly embedded?: boolean;
   readonly tls?: boolean;
   readonly connections: number;
@@ -60,7 +62,7 @@ const perUser = JSON.stringify(chat(950, { user: 'USER' }));
 
 export const CASES: readonly Case[] = [
   SMALL,
-  like('embedded', '1 KB, embedded store', { embedded: true }),
+  like('embedded', '1 KB, embedded store', { ownSetup: true, embedded: true }),
   like('40kb', '40 KB request', { body: always(chat(40e3)) }),
   like('400kb', '400 KB request', { body: always(chat(400e3)), connections: 8 }),
   like('4mb', '4 MB request', { body: always(chat(4e6)), connections: 2 }),
@@ -100,13 +102,16 @@ export const CASES: readonly Case[] = [
     body: always({ messages: [{ role: 'user', content: [{ text: prose(950) }] }] }),
   }),
   like('budget', 'With a budget', {
+    ownSetup: true,
     limits: [REQUESTS, TOKENS, { name: 'budget', budget: '$1M/month' }],
   }),
-  like('3-limits', '3 limits', { limits: [REQUESTS, TOKENS, TEAM] }),
+  like('3-limits', '3 limits', { ownSetup: true, limits: [REQUESTS, TOKENS, TEAM] }),
   like('1000-limits', '1,000 limits, of which 3 match', {
+    ownSetup: true,
     limits: [...OTHERS, REQUESTS, TOKENS, TEAM],
   }),
   like('users', '100,000 users', {
+    ownSetup: true,
     body: (n) => Buffer.from(perUser.replace('USER', `u${n % 100_000}`)),
     limits: [REQUESTS, TOKENS, { name: 'user', per: 'user', requests: '100/min' }],
   }),

@@ -21,6 +21,8 @@ const { values } = parseArgs({
 });
 const contenders = values.contenders.split(',');
 
+const PEERS = ['nginx', 'portkey', 'litellm'];
+
 const TABLES: readonly [string, keyof Figures, number][] = [
   ['CPU a call, µs', 'cpuMicroseconds', 0],
   ['Memory at peak, MB', 'peakMb', 0],
@@ -67,7 +69,7 @@ async function run(): Promise<number> {
       if (!traffic) throw new Error(`No case is named ${name}.`);
       console.error(traffic.title);
       const plan = {
-        contenders,
+        contenders: contenders.filter((each) => !(traffic.ownSetup && PEERS.includes(each))),
         rounds: Number(values.rounds),
         roundMs: Number(values.seconds) * 1000,
         timedCalls: { small: 1, stream: 0.1 }[name as 'small'] * Number(values['timed-calls']) || 0,

@@ -5,7 +5,7 @@ import { Load, type Timing } from './load';
 import { PROVIDER_PORT, type Stage } from './stage';
 
 const IDLE_MS = 1500;
-const WARM_UP_MS = 3000;
+const WARM_UP_ROUNDS = 3;
 /** A rate that the slowest peer can keep up, one call at a time. */
 const LATENCY_INTERVAL_MS = 10;
 
@@ -48,7 +48,8 @@ export async function measure(
     const runner = await enter(name, stage, traffic, 9100 + 10 * index);
     if (runner) runners.push(runner);
   }
-  if (!traffic.once) for (const { load } of runners) await load.saturate(WARM_UP_MS);
+  if (!traffic.once)
+    for (const { load } of runners) await load.saturate(WARM_UP_ROUNDS * plan.roundMs);
   for (let round = 0; round < (traffic.once ? 1 : plan.rounds); round++) {
     for (const { running, load, cpu } of runners) {
       const before = running.cpuMicroseconds();
