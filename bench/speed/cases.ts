@@ -62,7 +62,7 @@ const perUser = JSON.stringify(chat(950, { user: 'USER' }));
 
 export const CASES: readonly Case[] = [
   SMALL,
-  like('embedded', '1 KB, embedded store', { ownSetup: true, embedded: true }),
+  like('embedded', '1 KB, embedded store', { embedded: true }),
   like('40kb', '40 KB request', { body: always(chat(40e3)) }),
   like('400kb', '400 KB request', { body: always(chat(400e3)), connections: 8 }),
   like('4mb', '4 MB request', { body: always(chat(4e6)), connections: 2 }),

@@ -112,7 +112,7 @@ const portkey: Contender = async (_, traffic, port) => {
   };
   return {
     running: await Running.start(command, port, { NODE_ENV: 'production' }),
-    address: { port, headers, idleMs: 3000 },
+    address: { port, headers },
   };
 };
 
@@ -156,7 +156,7 @@ const litellm: Contender = async (stage, traffic, port) => {
   ];
   return {
     running: await Running.start([`${TOOLS}/litellm/bin/litellm`, ...args], port, env),
-    address: { port, idleMs: 3000 },
+    address: { port },
   };
 };
 

@@ -1,5 +1,4 @@
-import http from 'node:http';
-import https from 'node:https';
+import { Pool } from 'undici';
 import type { Case } from './cases';
 
 /** Where a case's calls go for one contender. */
@@ -9,8 +8,6 @@ export interface Address {
   readonly headers?: Readonly<Record<string, string>>;
   /** The authority to trust, for a case with TLS. */
   readonly ca?: string;
-  /** For a server that drops idle connections: when to drop them first. */
-  readonly idleMs?: number;
 }
 
 export interface Timing {
@@ -22,39 +19,38 @@ export interface Timing {
 /** Sends one case's calls to one address, on connections that it keeps. */
 export class Load {
   private sent = 0;
-  private readonly agent: http.Agent;
+  /** undici costs less than any contender but nginx, so it can saturate them. */
+  private readonly pool: Pool;
 
   constructor(
     private readonly traffic: Case,
     private readonly address: Address,
   ) {
-    const { ca } = address;
-    this.agent = ca
-      ? new https.Agent({ keepAlive: true, ca, servername: 'bench.test' })
-      : new http.Agent({ keepAlive: true, maxFreeSockets: 1000, timeout: address.idleMs });
+    const { ca, port } = address;
+    this.pool = new Pool(`${ca ? 'https' : 'http'}://127.0.0.1:${port}`, {
+      connect: ca ? { ca, checkServerIdentity: () => undefined } : {},
+    });
   }
 
   call(): Promise<Timing> {
-    const { port, pathPrefix = '', headers, ca } = this.address;
-    const start = performance.now();
-    const request = (ca ? https : http).request({
-      agent: this.agent,
-      host: '127.0.0.1',
-      port,
+    const { pathPrefix = '', headers } = this.address;
+    const request = {
       method: 'POST',
       path: pathPrefix + this.traffic.path,
       headers: { 'content-type': 'application/json', authorization: 'Bearer x', ...headers },
-    });
-    return new Promise((resolve, reject) => {
-      request.on('error', reject).end(this.traffic.body(this.sent++));
-      request.on('response', (reply) => {
-        let firstByteMs = 0;
-        reply.on('error', reject).on('data', () => (firstByteMs ||= performance.now() - start));
-        reply.on('end', () =>
-          resolve({ status: reply.statusCode!, firstByteMs, totalMs: performance.now() - start }),
-        );
-      });
-    });
+      body: this.traffic.body(this.sent++),
+    };
+    const start = performance.now();
+    let [status, firstByteMs] = [0, 0];
+    return new Promise((resolve, reject) =>
+      this.pool.dispatch(request, {
+        onConnect: () => {},
+        onError: reject,
+        onHeaders: (code) => Boolean((status = code)),
+        onData: () => Boolean((firstByteMs ||= performance.now() - start)),
+        onComplete: () => resolve({ status, firstByteMs, totalMs: performance.now() - start }),
+      }),
+    );
   }
 
   /** Keeps every connection busy for that long, and returns the number of calls. */
@@ -72,6 +68,6 @@ export class Load {
   }
 
   close(): void {
-    this.agent.destroy();
+    void this.pool.destroy();
   }
 }

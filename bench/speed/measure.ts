@@ -5,7 +5,7 @@ import { Load, type Timing } from './load';
 import { PROVIDER_PORT, type Stage } from './stage';
 
 const IDLE_MS = 1500;
-const WARM_UP_ROUNDS = 3;
+const WARM_UP_ROUNDS = 5;
 /** A rate that the slowest peer can keep up, one call at a time. */
 const LATENCY_INTERVAL_MS = 10;
 

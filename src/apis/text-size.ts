@@ -15,14 +15,15 @@ const LETTER_U = 0x75;
 const DIGIT_0 = 0x30;
 const ESCAPE_LENGTH = 6;
 const SAMPLE_BYTES = 48;
+const SHORTEST_STRIDE = 4 * SAMPLE_BYTES;
 const SAMPLES_PER_BODY = 64;
 
 /**
- * Guesses the tokens in `body[start, end)`, the inside of a JSON string. A long body is sampled
- * evenly, so the time taken does not grow with the length of its strings.
+ * Guesses the tokens in `body[start, end)`, the inside of a JSON string. It is sampled evenly,
+ * so the time taken does not grow with the length of a body's strings.
  */
 export function textTokens(body: Buffer, start: number, end: number): number {
-  const stride = Math.max(SAMPLE_BYTES, Math.ceil(body.length / SAMPLES_PER_BODY));
+  const stride = Math.max(SHORTEST_STRIDE, Math.ceil(body.length / SAMPLES_PER_BODY));
   let tokens = 0;
   let sampled = 0;
   let i = start;

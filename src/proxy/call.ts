@@ -1,5 +1,4 @@
 import { randomBytes } from 'node:crypto';
-import { once } from 'node:events';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Http2ServerRequest, Http2ServerResponse } from 'node:http2';
 import type { Dialect } from '../apis/types';
@@ -58,6 +57,8 @@ export class Call implements Caller {
     readonly response: Outbound,
     /** It came to a provider's own host name, and not to a path of ours. */
     readonly intercepted: boolean,
+    /** Told when the response has been delivered or given up. */
+    private readonly onClose: () => void,
   ) {
     // The request closes as soon as its body is read, so only the response tells of a departure.
     response.on('close', () => this.leave());
@@ -102,11 +103,6 @@ export class Call implements Caller {
     (this.response as ServerResponse).writeHead(status, this.isHttp2 ? folded(headers) : headers);
   }
 
-  /** Set while the end of a response waits for a slow caller. */
-  get delivery(): Promise<unknown> | undefined {
-    return this.left || this.response.writableLength === 0 ? undefined : once(this.signal, 'abort');
-  }
-
   /** Ends the response so that the caller can tell it is incomplete, after what was written. */
   cut(): void {
     if (this.isHttp2) this.response.destroy(new Error('the reply was cut'));
@@ -114,7 +110,9 @@ export class Call implements Caller {
   }
 
   private leave(): void {
+    if (this.left) return;
     this.left = true;
+    this.onClose();
     this.leaving?.abort();
     this.exchange?.abort();
   }

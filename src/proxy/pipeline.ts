@@ -28,6 +28,8 @@ export interface PipelineOptions {
 /** The path of every call: identify it, read it, dispatch it, and tell how it ended. */
 export class Pipeline {
   inFlight = 0;
+  private openResponses = 0;
+  private readonly onResponseClosed = (): void => void this.openResponses--;
   private current?: { readonly rules: Rules; readonly services: Services };
   private readonly estimator = new Estimator();
   private readonly storedState = new StoredState();
@@ -35,6 +37,11 @@ export class Pipeline {
 
   constructor(private readonly options: PipelineOptions) {
     this.room = new BodyRoom(options.bodyMemoryBytes);
+  }
+
+  /** Every call is settled, and every caller has had its last byte. */
+  get isIdle(): boolean {
+    return this.inFlight + this.openResponses === 0;
   }
 
   /** Calls that have been admitted finish under what they began with. */
@@ -51,9 +58,10 @@ export class Pipeline {
   }
 
   async serve(request: Inbound, response: Outbound, intercepted: boolean): Promise<void> {
-    const call = new Call(request, response, intercepted);
+    const call = new Call(request, response, intercepted, this.onResponseClosed);
     const payload = new Payload(call, this.room);
     this.inFlight++;
+    this.openResponses++;
     try {
       await new Dispatch(await this.read(call, payload)).run();
     } catch (error) {
@@ -62,8 +70,6 @@ export class Pipeline {
       payload.release();
       call.record.durationMs = call.elapsedMs;
       this.options.onEnd(call.record);
-      const { delivery } = call;
-      if (delivery) await delivery;
       this.inFlight--;
     }
   }

@@ -6,6 +6,7 @@ import { UsageEventFilter } from '../apis/usage-event-filter';
 import { createDecoder, encodingOf } from '../upstream/encodings';
 import type { Exchange, Reply } from '../upstream/exchange';
 import { ReplyBody } from '../upstream/reply-body';
+import { writeSoon } from '../upstream/write-batch';
 import { NOTHING_READ } from './bill';
 import { DecodingMeter } from './decoding-meter';
 import { masked, maskedBytes } from './mask';
@@ -88,7 +89,7 @@ export async function relay(
   last ??= filter?.end();
   if (whole) {
     if (call.isGrpc) response.addTrailers(grpcTrailers(exchange, reply));
-    response.end(last);
+    writeSoon(() => response.end(last));
   } else {
     if (last?.length) response.write(last);
     response.flushHeaders();

@@ -4,6 +4,7 @@ import type { Dispatcher } from 'undici';
 import type { HeaderMap } from '../apis/types';
 import type { Origin } from './origin';
 import { ReplyBody } from './reply-body';
+import { writeSoon } from './write-batch';
 
 export interface Outgoing {
   readonly method: string;
@@ -60,7 +61,7 @@ export class Exchange implements Dispatcher.DispatchHandler {
     });
     this.silence = setTimeout(onSilence, timeoutMs, this);
     if (outgoing.protocol === 'http2') void this.sendOverEither(origin, outgoing);
-    else this.sendOverHttp1(origin, outgoing);
+    else writeSoon(() => this.sendOverHttp1(origin, outgoing));
   }
 
   abort(): void {
@@ -115,6 +116,7 @@ export class Exchange implements Dispatcher.DispatchHandler {
   }
 
   private sendOverHttp1(origin: Origin, { method, path, headers, body, protocol }: Outgoing): void {
+    if (this.over) return;
     const upgrade = protocol === 'websocket' ? protocol : undefined;
     const isLarge = Buffer.isBuffer(body) && body.length > LARGE_BODY_BYTES;
     const source = isLarge ? (this.inPieces(body) as unknown as Readable) : this.watched(body);

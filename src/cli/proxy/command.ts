@@ -5,7 +5,7 @@ import { parseDuration } from '../../policy/amounts';
 import { flag, portFlag, repeatable, toggle } from '../flags';
 import { sidecarFlags, type SidecarOptions } from '../sidecar';
 import { ConfigFiles } from './config-files';
-import { favourMemory } from './engine';
+import { tuneEngine } from './engine';
 
 export interface PortOptions {
   readonly host: string;
@@ -89,7 +89,7 @@ export function proxyCommand(): Command {
   return command.action(async (flags: ProxyOptions & { config?: string[] }) => {
     if (flags.feedUrl && flags.config) command.error('Give --config or --feed-url, not both.');
     const files = flags.feedUrl ? undefined : new ConfigFiles(flags.config ?? []);
-    favourMemory();
+    tuneEngine();
     const { runProxy } = await import('./run');
     await runProxy({ ...flags, files });
   });

@@ -86,7 +86,7 @@ export async function startProxy(options: ProxyOptions, log: Log): Promise<Runni
     async stop() {
       listeners.forEach((listener) => listener.close());
       do await sleep(DRAIN_POLL_MS);
-      while (pipeline.inFlight > 0);
+      while (!pipeline.isIdle);
       await live.close();
       admin.close();
     },

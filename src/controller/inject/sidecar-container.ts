@@ -95,7 +95,7 @@ function flagsAsEnv({ template, identity, wishes, hosts }: SidecarPlan): V1EnvVa
 export function sidecarContainer(spec: V1PodSpec, plan: SidecarPlan): V1Container {
   const { template, wishes } = plan;
   const resources = sidecarResources(template.resources, wishes);
-  const nodeOptions = `--max-semi-space-size=2 --max-old-space-size=${heapMegabytes(resources)}`;
+  const nodeOptions = `--max-old-space-size=${heapMegabytes(resources)}`;
   const env = [
     ...proxySettingsOf([...spec.containers, ...(spec.initContainers ?? [])]),
     { name: 'NODE_OPTIONS', value: nodeOptions },
