@@ -11,7 +11,6 @@ export class Account {
   private bill?: Bill;
   private target?: Target;
   private keyHash?: string;
-  private limits: readonly AppliedLimit[] = [];
 
   constructor(private readonly order: Order) {}
 
@@ -29,8 +28,7 @@ export class Account {
 
     const facts = { ...this.order.facts, provider, model: target.model, key: keyHash };
     const bill = new Bill(this.order, provider, target.model);
-    const match = (): readonly AppliedLimit[] =>
-      (this.limits = record.limits = this.limitsFor(facts));
+    const match = (): readonly AppliedLimit[] => (record.limits = this.limitsFor(facts));
     if (record.limits) (record.earlierLimits ??= []).push(...record.limits);
     const admission = await services.limiter.admit({
       facts,
@@ -83,7 +81,8 @@ export class Account {
   /** Whether another key has a bucket of its own for what refused the call. */
   isAboutKey({ limit: name }: Refusal): boolean {
     if (name === undefined) return true;
-    return this.limits.some(({ limit }) => limit.name === name && limit.per.includes('key'));
+    const { limits = [] } = this.order.call.record;
+    return limits.some(({ limit }) => limit.name === name && limit.per.includes('key'));
   }
 
   /** Charges the call for a reply, or for what the provider may bill without one. */
