@@ -1,15 +1,12 @@
-const SECOND = 1000;
-const MINUTE = 60 * SECOND;
-const HOUR = 60 * MINUTE;
-const DAY = 24 * HOUR;
+import { MS_PER } from './time-units';
 
 const TIME_WORDS: readonly (readonly [string, number])[] = [
-  ['ms msec millisecond milliseconds', 1],
-  ['s sec secs second seconds', SECOND],
-  ['m min mins minute minutes', MINUTE],
-  ['h hr hrs hour hours', HOUR],
-  ['d day days', DAY],
-  ['w wk week weeks', 7 * DAY],
+  ['ms msec millisecond milliseconds', MS_PER.millisecond],
+  ['s sec secs second seconds', MS_PER.second],
+  ['m min mins minute minutes', MS_PER.minute],
+  ['h hr hrs hour hours', MS_PER.hour],
+  ['d day days', MS_PER.day],
+  ['w wk week weeks', MS_PER.week],
 ];
 const MS_PER_WORD = new Map(
   TIME_WORDS.flatMap(([words, ms]) => words.split(' ').map((word) => [word, ms] as const)),

@@ -23,6 +23,7 @@ export const MOST = {
   tiers: 32,
   globs: 10_000,
   globLength: 256,
+  valueLength: 2048,
   /** Faults shown for one file. */
   faults: 100,
 } as const;

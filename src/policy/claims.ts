@@ -1,7 +1,7 @@
 import { MOST } from './bounds';
 import { type Fault, formatPlace, quote } from './fault';
 import type { Fragment } from './fragment';
-import type { Path } from './yaml-tree';
+import type { Path } from './tree';
 
 /** Something that only one document may say, unless the others say just the same. */
 interface Claim {
@@ -12,7 +12,7 @@ interface Claim {
   readonly value?: string;
 }
 
-const known = new WeakMap<Fragment, readonly Claim[]>();
+const listed = new WeakMap<Fragment, readonly Claim[]>();
 
 function listClaims(fragment: Fragment): Claim[] {
   const { providers, models, tiers, queue, unknownModelPrice } = fragment.written;
@@ -40,14 +40,14 @@ function listClaims(fragment: Fragment): Claim[] {
 }
 
 function claimsOf(fragment: Fragment): readonly Claim[] {
-  if (!known.has(fragment)) known.set(fragment, listClaims(fragment));
-  return known.get(fragment)!;
+  if (!listed.has(fragment)) listed.set(fragment, listClaims(fragment));
+  return listed.get(fragment)!;
 }
 
 /** What documents have said so far, to find the clashes of the next ones. */
 export class Claims {
   private readonly made = new Map<string, Claim>();
-  private counts = new Map<string, number>();
+  private readonly counts = new Map<string, number>();
 
   /** Takes all the claims of these documents or, if there are faults, none. */
   add(fragments: readonly Fragment[]): Fault[] {

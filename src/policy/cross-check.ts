@@ -3,14 +3,14 @@ import { MOST } from './bounds';
 import { type Fault, quote } from './fault';
 import type { Fragment } from './fragment';
 import { compileGlobs } from './glob';
-import { suggest } from './nearest';
+import { didYouMean, suggest } from './nearest';
 import { PriceList } from './prices/price-list';
 import { BUILT_IN_PROVIDERS } from './providers';
 import { LARGEST_AMOUNT } from './quantities';
 import { routeFlaws } from './route-check';
 import { Router } from './routes';
 import type { ModelEntry, Policy, Route } from './types';
-import type { Path } from './yaml-tree';
+import type { Path } from './tree';
 
 const faultAt = (fragment: Fragment, path: Path, cause: string): Fault => ({
   ...fragment.document.placeOf(path),
@@ -56,7 +56,7 @@ export class PolicyChecker {
     for (const name of fragment.written.providers?.keys() ?? []) {
       if (this.policy.providers[name]!.url) continue;
       const cause = `the provider ${quote(name)} is not built in, so it needs a url`;
-      const hint = suggest(name, [...BUILT_IN_PROVIDERS.keys()]).replace(/^; use.*/, '');
+      const hint = didYouMean(name, [...BUILT_IN_PROVIDERS.keys()]);
       faults.push({
         ...fragment.document.placeOf(['providers', name], 'key'),
         cause: cause + hint,

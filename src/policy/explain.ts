@@ -7,10 +7,10 @@ import { type CallShape, exclusion, Router, shapeMismatch, type Target } from '.
 import { findTier } from './tiers';
 import type { Allowance, CallFacts, Limit, Match, Policy, Price, Route } from './types';
 import { ATTRIBUTES, ENDPOINTS } from './vocabulary';
-import { allowanceWords, globWords, indented, matchWords, momentWords, priceWords } from './words';
+import { globWords, matchWords, momentWords } from './words';
 
 /** A limit, route or target that a call does not get. */
-export interface Passed {
+export interface LeftOut {
   readonly name: string;
   readonly why: string;
 }
@@ -25,7 +25,7 @@ export interface TargetExplanation extends Target {
     /** The match of the override that gave the allowance, if one did. */
     readonly override?: Match;
   })[];
-  readonly otherLimits: readonly Passed[];
+  readonly otherLimits: readonly LeftOut[];
 }
 
 export interface Explanation {
@@ -33,10 +33,10 @@ export interface Explanation {
   /** Set where the call is refused before any limit is asked. */
   readonly refusal?: string;
   readonly route?: string;
-  readonly otherRoutes: readonly Passed[];
+  readonly otherRoutes: readonly LeftOut[];
   /** In the order in which they are tried; without a route, only what was called. */
   readonly targets: readonly TargetExplanation[];
-  readonly otherTargets: readonly Passed[];
+  readonly otherTargets: readonly LeftOut[];
 }
 
 /** The first attribute of `match` that does not hold, in words. */
@@ -137,50 +137,4 @@ export function explain(
       return why ? { name: `${provider}/${model}`, why } : [];
     }),
   };
-}
-
-const PRICE_SOURCES = {
-  policy: 'from the policy',
-  'built-in': 'from the built-in list',
-  unknownModelPrice: 'unknownModelPrice, since its own is not known',
-};
-
-const passedLines = (title: string, passed: readonly Passed[]): string[] =>
-  passed.length > 0 ? [title, ...indented(passed.map(({ name, why }) => `${name}: ${why}`))] : [];
-
-function targetLines(target: TargetExplanation): string[] {
-  const limits = target.limits.map(({ name, bucket, allowance, override, mode }) => {
-    const where = override && matchWords(override);
-    const remarks = [
-      bucket && `bucket ${bucket}`,
-      override && (where ? `the override where ${where}` : 'an override for all'),
-      mode === 'observe' && 'only observed',
-    ].filter(Boolean);
-    return `${name}: ${allowanceWords(allowance)}${remarks.length > 0 ? ` [${remarks.join('; ')}]` : ''}`;
-  });
-  return [
-    '',
-    `At ${target.provider}/${target.model}`,
-    ...indented([
-      `Price: ${priceWords(target.price)} (${PRICE_SOURCES[target.priceFrom]})`,
-      limits.length > 0 ? 'Limits that apply' : 'No limit applies',
-      ...indented(limits),
-      ...passedLines('Limits that do not', target.otherLimits),
-    ]),
-  ];
-}
-
-export function explanationWords(explanation: Explanation): string {
-  const { facts, refusal, route, targets } = explanation;
-  const tried = targets.map(({ provider, model }) => `${provider}/${model}`).join(', then ');
-  return [
-    `Call: ${ATTRIBUTES.map((key) => `${key} ${facts[key]}`).join(', ')}`,
-    ...(refusal ? [`Refused with 403: ${refusal}. If it were:`] : []),
-    route ? `Route: ${route}, to ${tried || 'no target at all'}` : 'Route: none',
-    ...indented(passedLines('Targets left out', explanation.otherTargets)),
-    ...indented(passedLines('Routes that do not apply', explanation.otherRoutes)),
-    ...targets.flatMap(targetLines),
-  ]
-    .map(printable)
-    .join('\n');
 }

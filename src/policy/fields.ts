@@ -4,9 +4,9 @@ import { MOST } from './bounds';
 import { quote } from './fault';
 import { suggest } from './nearest';
 import { BadValue, parseNumber, refuse } from './quantities';
-import { isMapping, type Path } from './yaml-tree';
+import { isMapping, type Path } from './tree';
 
-/** The building blocks of the schema. Scalars arrive as the text that was written. */
+/** A building block of the schema. Scalars arrive as the text that was written. */
 export type Field<T> = z.ZodType<T, unknown>;
 
 export function report(context: z.RefinementCtx, path: Path, message: string): void {
@@ -19,7 +19,7 @@ export function scalar<T>(parse: (text: string) => T, editor: z.GlobalMeta = {})
     .string()
     .transform((text, context) => {
       try {
-        if (text.length > 2048) refuse(`${quote(text)} is too long`);
+        if (text.length > MOST.valueLength) refuse(`${quote(text)} is too long`);
         return parse(text.trim().replace(/\s+/g, ' '));
       } catch (error) {
         if (!(error instanceof BadValue)) throw error;

@@ -1,7 +1,7 @@
 import { type Fault, quote } from './fault';
 import { ASIDE_KEY, policySchema, type WrittenPolicy } from './schema';
 import { schemaFaults } from './schema-faults';
-import { isMapping, type Mapping, type Path, type Tree, type YamlDocument } from './yaml-tree';
+import { isMapping, type Mapping, type Path, type Tree, type YamlDocument } from './tree';
 
 /** Something that a document defines, names or refers to. */
 export interface Mention {

@@ -142,7 +142,7 @@ function checkSense(written: z.output<typeof writtenLimit>, context: z.Refinemen
   const takenForGood = new Set<string>();
   written.overrides.forEach((each, position) => {
     const fault = (cause: string): void => report(context, ['overrides', position], cause);
-    const statesAmount = hasAmount(all[position + 1]!);
+    const statesAmount = hasAmount(allowanceOf(each));
     if (!statesAmount && each.deny === undefined) fault('this override has no amount');
     if (statesAmount && each.deny) fault(DENY_WITH_AMOUNTS);
     if (!each.match && !each.until) fault('an override needs a `match` or an `until`');

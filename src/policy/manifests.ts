@@ -1,6 +1,12 @@
 import { type Fault, formatPlace, quote } from './fault';
-import { isMapping, type Mapping, type Path, type Tree } from './yaml-tree';
-import { type Origin, type YamlDocument } from './yaml-tree';
+import {
+  isMapping,
+  type Mapping,
+  type Origin,
+  type Path,
+  type Tree,
+  type YamlDocument,
+} from './tree';
 
 export const CONFIG_LABEL = 'tokenweir.dev/config';
 

@@ -12,7 +12,7 @@ export const hasEnded = (rule: { readonly until?: number }, nowMs: number): bool
   rule.until !== undefined && nowMs >= rule.until;
 
 /** A limit's `match` and, for a team's limit, its namespace. */
-export function limitConditions({ match, namespace }: Limit): Condition[] {
+function limitConditions({ match, namespace }: Limit): Condition[] {
   return [...(namespace ? conditionsOf({ namespace: [namespace] }) : []), ...conditionsOf(match)];
 }
 

@@ -1,3 +1,5 @@
+import { remembering } from './remembering';
+
 const BEDROCK_PREFIX =
   /^((?:us|us-gov|eu|apac|jp|au|ca|global)\.)?(ai21|amazon|anthropic|cohere|deepseek|google|meta|minimax|mistral|moonshot|moonshotai|nvidia|openai|qwen|stability|twelvelabs|writer|zai)\./;
 const BEDROCK_VERSION = /-(?:v\d{1,2}(?::\w{1,5}){0,2}|\d:\d)$/;
@@ -70,16 +72,5 @@ export function withPlainGlobs(globs: readonly string[]): readonly string[] {
   return [...new Set([...globs, ...plain])];
 }
 
-const REMEMBERED_NAMES = 1000;
-const LONGEST_REMEMBERED_NAME = 256;
-const remembered = new Map<string, readonly string[]>();
-
-/** `modelSpellings` for the path of a call, in bounded memory. */
-export function cachedSpellings(name: string): readonly string[] {
-  let spellings = remembered.get(name);
-  if (spellings) return spellings;
-  spellings = modelSpellings(name);
-  if (remembered.size >= REMEMBERED_NAMES) remembered.clear();
-  if (name.length <= LONGEST_REMEMBERED_NAME) remembered.set(name, spellings);
-  return spellings;
-}
+/** `modelSpellings` for the path of a call. */
+export const cachedSpellings = remembering(modelSpellings);

@@ -15,9 +15,14 @@ function nearest(word: string, choices: readonly string[]): string | undefined {
   return best;
 }
 
-/** The end of a cause: the nearest right spelling or, if none is near, the choices. */
-export function suggest(word: string, choices: readonly string[]): string {
+/** The end of a cause: the nearest right spelling, or nothing if none is near. */
+export function didYouMean(word: string, choices: readonly string[]): string {
   const near = nearest(word, choices);
-  if (near !== undefined) return `; did you mean ${quote(near)}?`;
-  return choices.length > 0 && choices.length <= MOST_LISTED ? `; use ${choices.join(', ')}` : '';
+  return near === undefined ? '' : `; did you mean ${quote(near)}?`;
+}
+
+/** `didYouMean`, or else the choices if they are few. */
+export function suggest(word: string, choices: readonly string[]): string {
+  const areFew = choices.length > 0 && choices.length <= MOST_LISTED;
+  return didYouMean(word, choices) || (areFew ? `; use ${choices.join(', ')}` : '');
 }

@@ -1,6 +1,7 @@
 import { parseDuration } from './amounts';
 import { quote } from './fault';
 import { suggest } from './nearest';
+import { MS_PER } from './time-units';
 import type { Budget, BudgetPeriod, Rate, Unit } from './types';
 
 /** Text that is not the value it should be. Its message is the cause. */
@@ -12,7 +13,7 @@ export function refuse(cause: string): never {
 
 /** Under 2^53, up to which JavaScript and Redis's Lua count exactly. In money it is $9,000,000. */
 export const LARGEST_AMOUNT = 9e15;
-const LONGEST_PERIOD_MS = 31 * 86_400_000;
+const LONGEST_PERIOD_MS = 31 * MS_PER.day;
 
 const EXPONENTS = new Map(
   Object.entries({ '': 0, k: 3, thousand: 3, m: 6, million: 6, b: 9, bn: 9, billion: 9 }),
@@ -58,7 +59,7 @@ function splitUnit(text: string): { number: string; unit?: Unit } {
 }
 
 /** An amount in `unit`, which the text may repeat. Money comes back in nanodollars. */
-export function parseAmount(text: string, unit: Unit): number {
+function parseAmount(text: string, unit: Unit): number {
   const { number, unit: written = unit } = splitUnit(text);
   if (written !== unit && !(written === 'tokens' && unit.endsWith('Tokens'))) {
     refuse(`${quote(text)} is an amount of ${written}, not of ${unit}`);

@@ -5,7 +5,7 @@ import { BUILT_IN_PROVIDERS } from './providers';
 import { exclusion, type Router } from './routes';
 import type { Limit, Policy, Route, RouteTarget } from './types';
 import { ATTRIBUTES, ENDPOINTS } from './vocabulary';
-import type { Path } from './yaml-tree';
+import type { Path } from './tree';
 
 /** Why a route can never work, and where in the route. */
 export interface Flaw {
@@ -65,11 +65,11 @@ export const targetName = ({ provider, model }: Omit<RouteTarget, 'weight'>): st
 function shadows(earlier: Route, later: Route): boolean {
   if ((earlier.inputTokensBelow ?? Infinity) < (later.inputTokensBelow ?? Infinity)) return false;
   if (earlier.tools !== undefined && earlier.tools !== later.tools) return false;
-  return includes(earlier.match, later.match);
+  return coversMatch(earlier.match, later.match);
 }
 
 /** Whether `outer` matches every call that `inner` does. */
-function includes(outer: Route['match'], inner: Route['match']): boolean {
+function coversMatch(outer: Route['match'], inner: Route['match']): boolean {
   return ATTRIBUTES.every((attribute) => {
     const wide = outer[attribute];
     if (!wide) return true;
@@ -97,9 +97,9 @@ function lastingDenial(route: Route, target: RouteTarget, policy: Policy): Limit
   return policy.limits.find(
     (limit) =>
       alwaysDenies(limit) &&
-      !includes(limit.match, route.match) &&
+      !coversMatch(limit.match, route.match) &&
       models.some((model) =>
-        includes(limit.match, { ...route.match, provider: [target.provider], model }),
+        coversMatch(limit.match, { ...route.match, provider: [target.provider], model }),
       ),
   );
 }

@@ -2,7 +2,7 @@ import type { z } from 'zod';
 import { MOST } from './bounds';
 import { type Fault, quote } from './fault';
 import { suggest } from './nearest';
-import type { Path, YamlDocument } from './yaml-tree';
+import type { Path, YamlDocument } from './tree';
 
 type Issue = z.core.$ZodIssue;
 

@@ -36,9 +36,8 @@ const untilWords = (rule: { readonly until?: number }, nowMs: number): string =>
 
 /** A few priced models that `match` covers: the policy's own, those that it names, or well-known ones. */
 function sampleModels(match: Match, policy: Policy, prices: PriceList): Target[] {
-  const providers = Object.values(policy.providers).filter(({ name }) =>
-    compileGlobs(match.provider ?? ['*'])(name),
-  );
+  const isMatched = compileGlobs(match.provider ?? ['*']);
+  const providers = Object.values(policy.providers).filter(({ name }) => isMatched(name));
   const atFirst = (model: string): Target => ({ provider: providers[0]?.name ?? '', model });
   const candidates = [
     ...policy.models.map(({ glob }) => atFirst(glob)),
@@ -136,7 +135,7 @@ export function summarize(policy: Policy, notes: readonly string[], nowMs: numbe
   const prices = new PriceList(policy);
   const router = new Router(policy, prices);
   const { limits, routes } = policy;
-  const uncaught = Object.values(policy.providers)
+  const notIntercepted = Object.values(policy.providers)
     .filter((provider) => !canIntercept(provider))
     .map(
       ({ name, url }) =>
@@ -145,7 +144,7 @@ export function summarize(policy: Policy, notes: readonly string[], nowMs: numbe
   const sections = Object.entries({
     Limits: limits.flatMap((limit) => limitLines(limit, policy, prices, nowMs)),
     Routes: routes.flatMap((route) => routeLines(route, policy, router)),
-    Notes: [...uncaught, ...notes],
+    Notes: [...notIntercepted, ...notes],
   }).flatMap(([title, lines]) => (lines.length > 0 ? ['', title, ...indented(lines)] : []));
   const verdict = `The policy is valid: ${counted(limits.length, 'limit')}, ${counted(routes.length, 'route')}.`;
   return [verdict, ...sections].map(printable).join('\n');

@@ -1,4 +1,5 @@
 import type { ByMedia } from './usage';
+import type { ATTRIBUTES, SCOPES, UNITS } from './vocabulary';
 
 /**
  * A checked policy: defaults filled in, amounts as numbers, nothing left to validate.
@@ -85,18 +86,9 @@ export interface QueueSettings {
   readonly maxWaitMs: number;
 }
 
-export type Attribute =
-  | 'provider'
-  | 'model'
-  | 'endpoint'
-  | 'cluster'
-  | 'team'
-  | 'namespace'
-  | 'workload'
-  | 'tier'
-  | 'user';
+export type Attribute = (typeof ATTRIBUTES)[number];
 
-export type Scope = Attribute | 'pod' | 'key';
+export type Scope = (typeof SCOPES)[number];
 
 /** Who is calling what. `key` is a hash of the provider key. */
 export type CallFacts = Readonly<Record<Scope, string>>;
@@ -105,7 +97,7 @@ export type CallFacts = Readonly<Record<Scope, string>>;
 export type Match = Readonly<Partial<Record<Attribute, readonly string[]>>>;
 
 /** `cost` is counted in nanodollars, the others in whole requests or tokens. */
-export type Unit = 'requests' | 'tokens' | 'inputTokens' | 'outputTokens' | 'cost';
+export type Unit = (typeof UNITS)[number];
 
 export interface Rate {
   readonly unit: Unit;

@@ -1,4 +1,5 @@
-import type { Attribute, Scope, Unit } from './types';
+/** Where the chart is installed, unless users say otherwise. */
+export const PLATFORM_NAMESPACE = 'tokenweir';
 
 export const ATTRIBUTES = [
   'provider',
@@ -10,18 +11,12 @@ export const ATTRIBUTES = [
   'workload',
   'tier',
   'user',
-] as const satisfies readonly Attribute[];
+] as const;
 
 /** Bucket names follow this order, and stored spend is found by them: never reorder it. */
-export const SCOPES = [...ATTRIBUTES, 'pod', 'key'] as const satisfies readonly Scope[];
+export const SCOPES = [...ATTRIBUTES, 'pod', 'key'] as const;
 
-export const UNITS = [
-  'requests',
-  'tokens',
-  'inputTokens',
-  'outputTokens',
-  'cost',
-] as const satisfies readonly Unit[];
+export const UNITS = ['requests', 'tokens', 'inputTokens', 'outputTokens', 'cost'] as const;
 
 export const ENDPOINTS: readonly string[] = [
   'chat/completions',

@@ -1,3 +1,4 @@
+import { MS_PER } from './time-units';
 import type { Allowance, Limit, Match, Price, Rate, Route, Unit } from './types';
 import { inUsersUnits } from './usage';
 import { ATTRIBUTES } from './vocabulary';
@@ -9,14 +10,6 @@ const UNIT_NOUNS = {
   inputTokens: 'input token',
   outputTokens: 'output token',
 };
-const PERIODS = [
-  ['week', 604_800_000],
-  ['day', 86_400_000],
-  ['hour', 3_600_000],
-  ['minute', 60_000],
-  ['second', 1000],
-  ['millisecond', 1],
-] as const;
 
 /** Made on first use: it holds 8 MB, which a sidecar should not pay until someone opens its page. */
 let figures: Intl.NumberFormat | undefined;
@@ -32,7 +25,7 @@ export const amountWords = (unit: Unit, amount: number): string =>
   unit === 'cost' ? dollarWords(inUsersUnits(unit, amount)) : counted(amount, UNIT_NOUNS[unit]);
 
 export function periodWords(periodMs: number): string {
-  const [name, ms] = PERIODS.find(([, each]) => periodMs % each === 0)!;
+  const [name, ms] = Object.entries(MS_PER).find(([, each]) => periodMs % each === 0)!;
   return periodMs === ms ? `per ${name}` : `per ${counted(periodMs / ms, name)}`;
 }
 

@@ -1,7 +1,6 @@
+import { MS_PER } from '../time-units';
 import type { Price } from '../types';
 import table from './table.generated.json';
-
-const DAY_MS = 86_400_000;
 
 /** A price, and when it applies. Of a model's periods, the last that applies is the one. */
 export interface PricePeriod {
@@ -82,7 +81,7 @@ export function builtInPrices(
 function applies({ from, daily }: PricePeriod, nowMs: number): boolean {
   if (!daily) return from === undefined || nowMs >= from;
   const [start, end] = daily;
-  const time = nowMs % DAY_MS;
+  const time = nowMs % MS_PER.day;
   return start <= end ? time >= start && time < end : time >= start || time < end;
 }
 

@@ -1,11 +1,8 @@
 import { compileGlobs, hasWildcard } from '../glob';
 import { modelSpellings, withPlainGlobs } from '../model-names';
+import { remembering } from '../remembering';
 import type { ModelEntry, Policy, Price } from '../types';
 import { builtInPrices, priceNow, type PricePeriod } from './built-in';
-
-const MAX_CACHED_MODELS = 1000;
-/** Longer names are not remembered. */
-const MAX_CACHED_NAME_LENGTH = 256;
 
 interface Entry extends ModelEntry {
   readonly matches: (lowerCaseName: string) => boolean;
@@ -16,13 +13,6 @@ interface ModelFacts {
   /** The policy gives the price, or says whose it is. */
   readonly stated: boolean;
   readonly quality?: number;
-}
-
-interface ProviderModels {
-  readonly url: string;
-  /** In the order in which they apply. */
-  readonly entries: readonly Entry[];
-  readonly known: Map<string, ModelFacts>;
 }
 
 /** The more of a name a glob spells out, the more it is about that model. */
@@ -39,7 +29,7 @@ const compile = (entries: readonly ModelEntry[]): Entry[] =>
 
 /** What each model costs under one policy: as the policy says, else as the built-in table does. */
 export class PriceList {
-  private readonly providers = new Map<string, ProviderModels>();
+  private readonly providers = new Map<string, (model: string) => ModelFacts>();
   private readonly everywhere: readonly Entry[];
 
   constructor(
@@ -49,7 +39,10 @@ export class PriceList {
     this.everywhere = compile(policy.models);
     for (const [name, { url, models }] of Object.entries(policy.providers)) {
       const entries = [...compile(models), ...this.everywhere];
-      this.providers.set(name, { url, entries, known: new Map() });
+      this.providers.set(
+        name,
+        remembering((model) => resolve(name, url, entries, model)),
+      );
     }
   }
 
@@ -69,13 +62,7 @@ export class PriceList {
   }
 
   private facts(provider: string, model: string): ModelFacts {
-    const { url, entries, known } = this.providers.get(provider) ?? {};
-    let facts = known?.get(model);
-    if (facts) return facts;
-    facts = resolve(provider, url ?? '', entries ?? this.everywhere, model);
-    if (known && known.size >= MAX_CACHED_MODELS) known.clear();
-    if (model.length <= MAX_CACHED_NAME_LENGTH) known?.set(model, facts);
-    return facts;
+    return this.providers.get(provider)?.(model) ?? resolve(provider, '', this.everywhere, model);
   }
 }
 

@@ -2,25 +2,14 @@ import { Composer, CST, isAlias, isMap, isScalar, Lexer, LineCounter } from 'yam
 import { type ParsedNode, Parser, type YAMLError, type YAMLMap } from 'yaml';
 import { MOST } from './bounds';
 import { type Fault, type Place, quote } from './fault';
-
-/** Every scalar stays the text that was written, so `007` and `4.10` are not turned into numbers. */
-export type Tree = string | null | Tree[] | Mapping;
-export type Mapping = { [key: string]: Tree };
-export type Path = readonly PropertyKey[];
-
-export const isMapping = (tree: unknown): tree is Mapping =>
-  typeof tree === 'object' && tree !== null && !Array.isArray(tree);
-
-/** Turns a line and column of the text that was parsed into a place that users can open. */
-export type Origin = (line: number, column: number) => Place;
-
-export interface YamlDocument {
-  readonly tree: Tree;
-  /** Where the value at `path`, or its key, is written; else where the nearest one above it is. */
-  placeOf(path: Path, part?: 'key'): Place;
-  /** For parsing the text of the scalar at `path` in its turn. */
-  originOf(path: Path): Origin;
-}
+import {
+  isMapping,
+  type Mapping,
+  type Origin,
+  type Path,
+  type Tree,
+  type YamlDocument,
+} from './tree';
 
 /** How much the aliases of all the texts that are read together have repeated. */
 export interface AliasTally {
@@ -45,7 +34,8 @@ interface Offsets {
   readonly value: number;
 }
 
-class TooLarge extends Error {}
+/** Ends the reading of a text, once its fault is reported. */
+class GaveUp extends Error {}
 
 const NULLS = new Set(['', '~', 'null', 'Null', 'NULL']);
 const STAR_HINT = 'a glob that starts with * needs quotes, like "*-mini"';
@@ -90,7 +80,7 @@ class TreeReader {
         }
       }
     } catch (error) {
-      if (!(error instanceof TooLarge)) throw error;
+      if (!(error instanceof GaveUp)) throw error;
     }
     return documents;
   }
@@ -229,7 +219,7 @@ class TreeReader {
 
   private giveUp(offset: number, cause: string): never {
     this.report(offset, cause);
-    throw new TooLarge();
+    throw new GaveUp();
   }
 }
 
