@@ -131,9 +131,10 @@ export class PolicyChecker {
       }
       const fault = (cause: string): number =>
         faults.push(faultAt(fragment, [...path, glob, 'sameAs'], cause));
-      if (next !== undefined) {
-        const what = chain.has(next) ? 'goes in a loop' : `takes over ${MOST.sameAsSteps} steps`;
-        fault(`sameAs ${what}: ${[...chain, next].join(' → ')}`);
+      if (next !== undefined && chain.has(next)) {
+        fault(`sameAs goes in a loop: ${[...chain, next].join(' → ')}`);
+      } else if (this.prices.sameAsSteps(sellers[0]!, sameAs) >= MOST.sameAsSteps) {
+        fault(`sameAs takes over ${MOST.sameAsSteps} steps to reach a price`);
       } else if (!sellers.some((seller) => this.prices.find(seller, sameAs))) {
         const priced = visible.filter((entry) => entry.price).map((entry) => entry.glob);
         fault(`sameAs names ${quote(sameAs)}, which has no known price${suggest(sameAs, priced)}`);

@@ -3,7 +3,15 @@ import { conditionsOf, MatchIndex } from './match-index';
 import { hasEnded, LimitMatcher } from './matcher';
 import { suggest } from './nearest';
 import { PriceList } from './prices/price-list';
-import { type CallShape, exclusion, Router, shapeMismatch, type Target } from './routes';
+import {
+  type CallShape,
+  exclusion,
+  isRoutable,
+  ONLY_TEXT_IS_ROUTED,
+  Router,
+  shapeMismatch,
+  type Target,
+} from './routes';
 import { findTier } from './tiers';
 import type { Allowance, CallFacts, Limit, Match, Policy, Price, Route } from './types';
 import { ATTRIBUTES, ENDPOINTS } from './vocabulary';
@@ -112,26 +120,29 @@ export function explain(
     };
   };
 
-  const route = router.find(facts, call);
-  const targets =
-    route &&
-    router
-      .targets(route, facts.model, () => 0)
-      .filter((target) => !whyNotTarget(route, target, facts, policy, router));
+  const route = isRoutable(facts.endpoint) ? router.find(facts, call) : undefined;
+  const targets = route
+    ? router
+        .targets(route, facts.model, () => 0)
+        .filter((target) => !whyNotTarget(route, target, facts, policy, router))
+    : [];
+  const taken = targets.length > 0 ? route : undefined;
+  const whyNotRoute = (other: Route): string => {
+    if (other === route) return 'it leaves no target, so the call goes where it asked';
+    const otherwise = route ? 'an earlier route matches' : ONLY_TEXT_IS_ROUTED;
+    return mismatch(other.match, facts) ?? shapeMismatch(other, call) ?? otherwise;
+  };
   return {
     facts,
     refusal:
       findTier(policy, facts.tier, facts.namespace) === 'forbidden'
         ? `the tier ${facts.tier} is not granted to the namespace ${facts.namespace}`
         : undefined,
-    route: route?.name,
+    route: taken?.name,
     otherRoutes: policy.routes
-      .filter((each) => each !== route)
-      .map((each) => ({
-        name: each.name,
-        why: mismatch(each.match, facts) ?? shapeMismatch(each, call) ?? 'an earlier route matches',
-      })),
-    targets: (targets ?? [facts]).map(explainTarget),
+      .filter((each) => each !== taken)
+      .map((each) => ({ name: each.name, why: whyNotRoute(each) })),
+    targets: (taken ? targets : [facts]).map(explainTarget),
     otherTargets: (route?.to ?? []).flatMap(({ provider, model = facts.model }) => {
       const why = whyNotTarget(route!, { provider, model }, facts, policy, router);
       return why ? { name: `${provider}/${model}`, why } : [];

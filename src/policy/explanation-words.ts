@@ -40,7 +40,7 @@ export function explanationWords(explanation: Explanation): string {
   return [
     `Call: ${ATTRIBUTES.map((key) => `${key} ${facts[key]}`).join(', ')}`,
     ...(refusal ? [`Refused with 403: ${refusal}. If it were:`] : []),
-    route ? `Route: ${route}, to ${tried || 'no target at all'}` : 'Route: none',
+    route ? `Route: ${route}, to ${tried}` : 'Route: none',
     ...indented(leftOutLines('Targets left out', explanation.otherTargets)),
     ...indented(leftOutLines('Routes that do not apply', explanation.otherRoutes)),
     ...targets.flatMap(targetLines),

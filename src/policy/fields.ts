@@ -4,7 +4,7 @@ import { MOST } from './bounds';
 import { quote } from './fault';
 import { suggest } from './nearest';
 import { BadValue, parseNumber, refuse } from './quantities';
-import { isMapping, type Path } from './tree';
+import { isMapping, type Path, tidied } from './tree';
 
 /** A building block of the schema. Scalars arrive as the text that was written. */
 export type Field<T> = z.ZodType<T, unknown>;
@@ -20,7 +20,7 @@ export function scalar<T>(parse: (text: string) => T, editor: z.GlobalMeta = {})
     .transform((text, context) => {
       try {
         if (text.length > MOST.valueLength) refuse(`${quote(text)} is too long`);
-        return parse(text.trim().replace(/\s+/g, ' '));
+        return parse(tidied(text));
       } catch (error) {
         if (!(error instanceof BadValue)) throw error;
         report(context, [], error.message);
@@ -132,7 +132,7 @@ export function dictionary<T>(
     if (!isMapping(tree)) return tree;
     const seen = new Set<string>();
     for (const key of Object.keys(tree)) {
-      const folded = key.trim().toLowerCase();
+      const folded = tidied(key).toLowerCase();
       if (seen.has(folded)) report(context, [key], `${quote(key)} is written twice`);
       seen.add(folded);
     }

@@ -1,7 +1,7 @@
 import { type Fault, quote } from './fault';
 import { ASIDE_KEY, policySchema, type WrittenPolicy } from './schema';
 import { schemaFaults } from './schema-faults';
-import { isMapping, type Mapping, type Path, type Tree, type YamlDocument } from './tree';
+import { isMapping, type Mapping, type Path, tidied, type Tree, type YamlDocument } from './tree';
 
 /** Something that a document defines, names or refers to. */
 export interface Mention {
@@ -40,7 +40,7 @@ function* walk(tree: Tree | undefined, keys: string[], path: Path = []): Generat
 
 function mentions(tree: Tree, kind: Mention['kind'], keys: string): Mention[] {
   return [...walk(tree, keys.split('.'))].flatMap(([value, path]) =>
-    typeof value === 'string' ? { kind, name: value.trim(), path } : [],
+    typeof value === 'string' ? { kind, name: tidied(value), path } : [],
   );
 }
 
@@ -48,7 +48,7 @@ function keysOf(tree: Tree, kind: 'provider' | 'tier'): Mention[] {
   return [...walk(tree, [`${kind}s`])].flatMap(([value, path]) =>
     Object.keys(isMapping(value) ? value : {}).map((name) => ({
       kind,
-      name: name.trim().toLowerCase(),
+      name: tidied(name).toLowerCase(),
       path: [...path, name],
     })),
   );

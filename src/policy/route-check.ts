@@ -2,7 +2,7 @@ import { quote } from './fault';
 import { compileGlobs, hasWildcard } from './glob';
 import { modelSpellings } from './model-names';
 import { BUILT_IN_PROVIDERS } from './providers';
-import { exclusion, type Router } from './routes';
+import { exclusion, isRoutable, ONLY_TEXT_IS_ROUTED, type Router } from './routes';
 import type { Limit, Policy, Route, RouteTarget } from './types';
 import { ATTRIBUTES, ENDPOINTS } from './vocabulary';
 import type { Path } from './tree';
@@ -12,8 +12,6 @@ export interface Flaw {
   readonly path: Path;
   readonly cause: string;
 }
-
-const NEVER_ROUTED = ['images', 'audio', 'realtime'];
 
 const matching = (globs: readonly string[], names: readonly string[]): string[] => {
   const matches = compileGlobs(globs);
@@ -117,8 +115,8 @@ export function routeFlaws(route: Route, policy: Policy, router: Router): Flaw[]
   if (earlier) add(['match'], `the earlier route ${quote(earlier.name)} takes all of its calls`);
 
   const endpoints = matching(route.match.endpoint ?? ['*'], ENDPOINTS);
-  if (endpoints.every((endpoint) => NEVER_ROUTED.includes(endpoint))) {
-    add(['match', 'endpoint'], 'only text and embedding calls are routed');
+  if (!endpoints.some(isRoutable)) {
+    add(['match', 'endpoint'], ONLY_TEXT_IS_ROUTED);
   }
 
   route.to.forEach((target, position) => {

@@ -19,6 +19,11 @@ export interface RatedTarget extends Target {
   readonly quality?: number;
 }
 
+export const isRoutable = (endpoint: string): boolean =>
+  !['images', 'audio', 'realtime'].includes(endpoint);
+
+export const ONLY_TEXT_IS_ROUTED = 'only text and embedding calls are routed';
+
 /** Why a call of this shape is not for the route, if it is not. */
 export function shapeMismatch(route: Route, call: CallShape): string | undefined {
   if (call.inputTokens >= (route.inputTokensBelow ?? Infinity)) return 'its input is too long';

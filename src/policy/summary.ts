@@ -85,7 +85,7 @@ function limitLines(limit: Limit, policy: Policy, prices: PriceList, nowMs: numb
   const overrides = limit.overrides.map((override) => {
     const where = matchWords(override.match);
     const when = [where && `where ${where}`, untilWords(override, nowMs)].filter(Boolean);
-    return `${when.join(', ')}: ${allowanceWords(override.allowance)}`;
+    return `${when.join(', ') || 'for all'}: ${allowanceWords(override.allowance)}`;
   });
   const remarks = [
     limit.mode === 'observe' && 'only observed: it counts, and refuses nothing',

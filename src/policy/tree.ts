@@ -18,3 +18,6 @@ export interface YamlDocument {
   /** For parsing the text of the scalar at `path` in its turn. */
   originOf(path: Path): Origin;
 }
+
+/** A scalar as the policy takes it. Whatever compares names must compare them in this form. */
+export const tidied = (text: string): string => text.trim().replace(/\s+/g, ' ');

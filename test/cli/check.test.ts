@@ -35,6 +35,11 @@ describe('check', () => {
     }
   });
 
+  test('names an override that covers every caller', () => {
+    const text = 'limits: [{ name: a, deny: true, overrides: [{ match: {}, deny: false }] }]';
+    expect(tokenweir('check', save('all.yaml', text)).stdout).toContain('for all: allowed');
+  });
+
   test('lists the faults of every file, and exits with 1', () => {
     expect(tokenweir('check', save('a.yaml', 'limts: []'), save('b.yaml', ''))).toMatchObject({
       status: 1,

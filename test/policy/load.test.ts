@@ -1,5 +1,6 @@
 import { parse } from 'yaml';
 import { loadPolicy } from '../../src/policy/load';
+import { PriceList } from '../../src/policy/prices/price-list';
 import { policyVersion } from '../../src/policy/version';
 import { configMap, EVERYTHING, faultsOf, policyOf } from './policies';
 
@@ -89,6 +90,17 @@ test('a ConfigMap without the label is noted', () => {
   expect(notes).toEqual([expect.stringContaining('a cluster would not read it')]);
 });
 
+const sameAsChain = (steps, wildcard) =>
+  `models:\n  m${steps}-: { price: 7 }\n` +
+  Array.from({ length: steps }, (_, i) => `  m${i}-${wildcard}: { sameAs: m${i + 1}- }\n`).join('');
+
+test.each(['', '*'])(
+  'eight steps of sameAs lead to the price, with the wildcard %j',
+  (wildcard) => {
+    expect(new PriceList(policyOf(sameAsChain(8, wildcard))).find('openai', 'm0-').output).toBe(7);
+  },
+);
+
 describe('faults', () => {
   const MISTAKES = `limits:
   - name: a
@@ -160,6 +172,10 @@ describe('faults', () => {
     ['loop: a → a', 'models: { a: { sameAs: a } }'],
     ['no known price; did you mean "mine"?', 'models: { mine: { price: 1 }, a: { sameAs: mien } }'],
     ['"A" is written twice', 'models: { a: { price: 1 }, A: { price: 2 } }'],
+    ['"a  b" is written twice', 'models: { a b: { price: 1 }, a  b: { price: 2 } }'],
+    ['"a b" is defined twice', 'limits: [{ name: a b, deny: yes }, { name: A  b, deny: yes }]'],
+    ['over 8 steps', sameAsChain(9, '')],
+    ['over 8 steps', sameAsChain(9, '*')],
     ['none of these manifests', SERVICE],
     ['`kind: ConfigMap`', configMap(ONE_LIMIT).replace('ConfigMap', 'Configmap')],
     ['write `policy.yaml: |`', configMap(ONE_LIMIT).replace(' |', '')],

@@ -1,3 +1,4 @@
+import { MOST } from '../bounds';
 import { compileGlobs, hasWildcard } from '../glob';
 import { modelSpellings, withPlainGlobs } from '../model-names';
 import { remembering } from '../remembering';
@@ -13,6 +14,7 @@ interface ModelFacts {
   /** The policy gives the price, or says whose it is. */
   readonly stated: boolean;
   readonly quality?: number;
+  readonly sameAsSteps: number;
 }
 
 /** The more of a name a glob spells out, the more it is about that model. */
@@ -61,6 +63,11 @@ export class PriceList {
     return this.facts(provider, model).quality;
   }
 
+  /** How many `sameAs` entries lead to the price. Past the bound they are not followed. */
+  sameAsSteps(provider: string, model: string): number {
+    return this.facts(provider, model).sameAsSteps;
+  }
+
   private facts(provider: string, model: string): ModelFacts {
     return this.providers.get(provider)?.(model) ?? resolve(provider, '', this.everywhere, model);
   }
@@ -71,20 +78,21 @@ function resolve(
   url: string,
   entries: readonly Entry[],
   model: string,
+  sameAsSteps = 0,
 ): ModelFacts {
   const spellings = modelSpellings(model);
   const matching = entries.filter((entry) => spellings.some(entry.matches));
   const quality = matching.find((entry) => entry.quality !== undefined)?.quality;
   const priced = matching.find((entry) => entry.price ?? entry.sameAs);
   if (!priced) {
-    return { periods: builtInPrices(provider, url, spellings) ?? [], stated: false, quality };
+    const periods = builtInPrices(provider, url, spellings) ?? [];
+    return { periods, stated: false, quality, sameAsSteps };
+  }
+  if (!priced.sameAs || sameAsSteps === MOST.sameAsSteps) {
+    return { periods: [{ price: priced.price }], stated: true, quality, sameAsSteps };
   }
   // Each entry is followed once, so `"gpt-*": { sameAs: gpt-4.1 }` ends at the built-in price.
   const rest = entries.filter((entry) => entry !== priced);
-  const same = priced.sameAs ? resolve(provider, url, rest, priced.sameAs) : undefined;
-  return {
-    periods: priced.price ? [{ price: priced.price }] : same!.periods,
-    stated: true,
-    quality: quality ?? same?.quality,
-  };
+  const same = resolve(provider, url, rest, priced.sameAs, sameAsSteps + 1);
+  return { ...same, stated: true, quality: quality ?? same.quality };
 }
