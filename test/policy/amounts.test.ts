@@ -82,6 +82,30 @@ test('any number of cents is read exactly, however it is grouped', () => {
   );
 });
 
+test('a duration is the sum of its parts, however they are spaced', () => {
+  const unit = fc.constantFrom(['ms', 1], ['S', 1000], ['m', 6e4], ['hours', 36e5], ['d', 864e5]);
+  const parts = fc.array(fc.tuple(fc.nat(999), unit), { minLength: 1, maxLength: 3 });
+  fc.assert(
+    fc.property(parts, fc.constantFrom('', ' '), (each, gap) => {
+      const text = each.map(([count, [word]]) => count + gap + word).join(gap);
+      expect(parseDuration(text)).toBe(each.reduce((sum, [count, [, ms]]) => sum + count * ms, 0));
+    }),
+    seeded,
+  );
+});
+
+test('a moment is the same in whatever zone it is written', () => {
+  const moments = fc.integer({ min: 0, max: Date.UTC(2200, 0) });
+  fc.assert(
+    fc.property(moments, fc.integer({ min: -720, max: 840 }), (ms, offsetMinutes) => {
+      const local = new Date(ms + offsetMinutes * 60_000).toISOString().slice(0, -1);
+      const offset = new Date(Math.abs(offsetMinutes) * 60_000).toISOString().slice(11, 16);
+      expect(parseMoment(`${local}${offsetMinutes < 0 ? '-' : '+'}${offset}`)).toBe(ms);
+    }),
+    seeded,
+  );
+});
+
 test('any text gives a rate in positive whole numbers, or a cause', () => {
   const words = (...unit) => fc.string({ unit: fc.constantFrom(...unit), maxLength: 4 });
   const outcome = (text) => {

@@ -1,3 +1,4 @@
+import fc from 'fast-check';
 import { modelSpellings } from '../../src/policy/model-names';
 
 test.each([
@@ -49,4 +50,20 @@ test('a snapshot comes before the model that it is of', () => {
 
 test.each(['a/', ':a', '-v1', '@', ' ', '-0101'])('a huge run of %j gives few spellings', (run) => {
   expect(modelSpellings(`us.meta.x${run.repeat(200_000)}1`).length).toBeLessThan(30);
+});
+
+test('any mix of decorations leaves the plain name last', () => {
+  const decorated = fc.tuple(
+    fc.constantFrom('', 'models/', 'openai/', 'projects/p/publishers/google/models/'),
+    fc.constantFrom('', 'anthropic.', 'us.anthropic.', 'global.meta.'),
+    fc.stringMatching(/^(gpt|claude|llama)-[a-k]{1,6}(-[1-9])?$/),
+    fc.constantFrom('', '-2025-04-14', '-20250514', '-0613', '-latest', '@20250514'),
+    fc.constantFrom('', ':nitro', ':online:floor', '@preset/short'),
+  );
+  fc.assert(
+    fc.property(decorated, (parts) => {
+      expect(modelSpellings(parts.join('').toUpperCase()).at(-1)).toBe(parts[2]);
+    }),
+    { seed: 3, numRuns: 1000 },
+  );
 });
