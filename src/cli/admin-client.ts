@@ -17,9 +17,11 @@ export interface Admin {
 
 type Get = (path: string) => Promise<{ status: number; body: string }>;
 
-function address(text: string): string {
-  const url = text.includes('://') ? text : `http://${text}`;
-  if (URL.canParse(url) && /^https?:/i.test(url)) return url.replace(/\/+$/, '');
+function address(written: string): string {
+  const text = written.trim();
+  const url = URL.parse(text.includes('://') ? text : `http://${text}`);
+  // A query or fragment is what a browser adds to the page's address.
+  if (url && /^https?:$/.test(url.protocol)) return url.origin + url.pathname.replace(/\/+$/, '');
   throw new InvalidArgumentError('Give an address such as http://127.0.0.1:7421.');
 }
 

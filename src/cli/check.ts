@@ -1,15 +1,14 @@
-import { Command } from 'commander';
-import { flag } from './flags';
+import type { Command } from 'commander';
+import { PLATFORM_NAMESPACE } from '../policy/vocabulary';
+import { commandWith, flag } from './flags';
 
 export function checkCommand(): Command {
-  return new Command('check')
-    .description('Validate policies, and say in plain words what they allow.')
-    .argument('<FILE...>', 'policies, or ConfigMap manifests that hold them; they are merged')
-    .addOption(
-      flag('--platform-namespace <NAME>', "the namespace of the platform's ConfigMaps").default(
-        'tokenweir',
-      ),
-    )
+  return commandWith('check', 'Validates policies, and says in plain words what they allow.', [
+    flag('--platform-namespace <name>', "the namespace of the platform's ConfigMaps").default(
+      PLATFORM_NAMESPACE,
+    ),
+  ])
+    .argument('<file...>', 'policies, or ConfigMap manifests that hold them; they are merged')
     .action(async (paths: string[], options: { platformNamespace: string }) => {
       const { checkPolicyFiles } = await import('./policy-files');
       const { summarize } = await import('../policy/summary');

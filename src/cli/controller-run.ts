@@ -47,10 +47,8 @@ const DRAIN_MS = 1000;
 /** Never the user's own kubeconfig unasked: the controller writes to the cluster. */
 async function connect(kubeconfig?: string): Promise<Connection> {
   if (kubeconfig) {
-    const { KubeConfig } = await import('@kubernetes/client-node');
-    const config = new KubeConfig();
-    config.loadFromFile(kubeconfig);
-    return kubeconfigConnection(config);
+    const { readKubeconfig } = await import('./cluster/kubeconfig');
+    return kubeconfigConnection(readKubeconfig(kubeconfig));
   }
   const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port = '443' } = process.env;
   if (!host) throw new Error('This is not a pod. Install the chart, or give --kubeconfig FILE.');

@@ -1,7 +1,9 @@
-import { Command, InvalidArgumentError } from 'commander';
+import { type Command, InvalidArgumentError } from 'commander';
 import { parseDuration } from '../policy/amounts';
+import { isMapping } from '../policy/tree';
+import { PLATFORM_NAMESPACE } from '../policy/vocabulary';
 import type { ControllerOptions } from './controller-run';
-import { flag, portFlag, toggle } from './flags';
+import { commaList, commandWith, flag, portFlag, toggle } from './flags';
 
 function json(text: string): unknown {
   try {
@@ -11,6 +13,18 @@ function json(text: string): unknown {
   }
 }
 
+function resources(text: string): unknown {
+  const value = json(text);
+  if (isMapping(value)) return value;
+  throw new InvalidArgumentError('Give an object, as in {"limits": {"memory": "384Mi"}}.');
+}
+
+function variables(text: string): unknown {
+  const value = json(text);
+  if (Array.isArray(value) && value.every((each) => typeof each?.name === 'string')) return value;
+  throw new InvalidArgumentError('Give a list, as in [{"name": "A", "value": "b"}].');
+}
+
 function lifetime(text: string): number {
   const ms = parseDuration(text) ?? 0;
   if (ms < 10_000) throw new InvalidArgumentError('Give a duration of 10s or more, as in 30 days.');
@@ -18,13 +32,16 @@ function lifetime(text: string): number {
 }
 
 export function controllerCommand(): Command {
-  const options = [
-    flag('--namespace <name>', "the platform's namespace, where it runs").default('tokenweir'),
+  const description = 'Watches ConfigMaps, feeds sidecars their policy and serves the webhooks.';
+  return commandWith('controller', description, [
+    flag('--namespace <name>', "the platform's namespace, where it runs").default(
+      PLATFORM_NAMESPACE,
+    ),
     flag('--name <prefix>', "the prefix of the chart's objects").default('tokenweir'),
     flag('--kubeconfig <file>', "credentials to use in place of the pod's service account"),
     flag('--host <address>', 'where to listen (default: every address)'),
     portFlag('--port <port>', 'the webhooks and the policy feed, over TLS', 10250),
-    portFlag('--admin-port <port>', '/metrics, /healthz and /readyz', 7421),
+    portFlag('--admin-port <port>', 'metrics, probes and the page', 7421),
     flag('--certificate-lifetime <duration>', 'how long its certificate is valid')
       .argParser(lifetime)
       .default(lifetime('30 days'), '30 days'),
@@ -41,17 +58,14 @@ export function controllerCommand(): Command {
     flag('--sidecar-image <image>', "the sidecar's image").makeOptionMandatory(),
     flag('--sidecar-pull-policy <policy>', 'when to pull it').default('IfNotPresent'),
     flag('--sidecar-pull-secrets <names>', 'Secrets to pull it with, with commas')
-      .argParser((text) => text.split(','))
+      .argParser(commaList)
       .default([], 'none'),
-    flag('--sidecar-resources <json>', 'its requests and limits').argParser(json).default({}),
-    flag('--sidecar-env <json>', 'a list of more variables for it').argParser(json).default([]),
-  ];
-  const command = new Command('controller')
-    .description('Watch ConfigMaps, feed sidecars their policy and serve the admission webhooks.')
-    .action(async (given: ControllerOptions) => {
-      const { runController } = await import('./controller-run');
-      await runController(given);
-    });
-  for (const option of options) command.addOption(option);
-  return command;
+    flag('--sidecar-resources <json>', 'its requests and limits').argParser(resources).default({}),
+    flag('--sidecar-env <json>', 'a list of more variables for it')
+      .argParser(variables)
+      .default([]),
+  ]).action(async (options: ControllerOptions) => {
+    const { runController } = await import('./controller-run');
+    await runController(options);
+  });
 }

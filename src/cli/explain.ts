@@ -1,10 +1,10 @@
-import { Command, InvalidArgumentError } from 'commander';
+import { type Command, InvalidArgumentError } from 'commander';
 import { BUILT_IN_PROVIDERS } from '../policy/providers';
 import type { CallFacts } from '../policy/types';
 import type { LivePolicyAnswer } from '../telemetry/overview/types';
 import { adminFlags, openAdmin, type AdminOptions } from './admin-client';
-import { flag, repeatable, toggle } from './flags';
-import { printableJson } from './table';
+import { commandWith, flag, repeatable, toggle } from './flags';
+import { printableJson } from './terminal';
 
 interface ExplainOptions extends AdminOptions {
   readonly config?: readonly string[];
@@ -22,7 +22,7 @@ interface ExplainOptions extends AdminOptions {
   readonly json?: boolean;
 }
 
-function parseTokens(text: string): number {
+function tokenCount(text: string): number {
   if (/^\d+$/.test(text)) return Number(text);
   throw new InvalidArgumentError('Give a whole number of tokens.');
 }
@@ -56,10 +56,13 @@ function factsOf(options: ExplainOptions, usual: LivePolicyAnswer['caller']): Ca
 
 async function policyOf(options: ExplainOptions): Promise<LivePolicyAnswer> {
   const { config, namespace = '' } = options;
-  if (!config)
-    return (await openAdmin(options)).ask(`/policy?${new URLSearchParams({ namespace })}`);
-  const { readPolicyFiles } = await import('./policy-files');
-  return { policy: await readPolicyFiles(config), caller: {} };
+  if (config) {
+    const { checkPolicyFiles } = await import('./policy-files');
+    const { policy } = await checkPolicyFiles(config, options.controllerNamespace);
+    return { policy, caller: {} };
+  }
+  const { ask } = await openAdmin(options);
+  return ask(`/policy?${new URLSearchParams({ namespace })}`);
 }
 
 async function runExplain(options: ExplainOptions): Promise<void> {
@@ -72,26 +75,22 @@ async function runExplain(options: ExplainOptions): Promise<void> {
 }
 
 export function explainCommand(): Command {
-  const command = new Command('explain')
-    .description('Show which limits, price and route a call would get, and why not the others.')
-    .addOption(
-      repeatable('--config <FILE>', 'a policy to use in place of the live one; repeatable'),
-    )
-    .addOption(flag('--provider <NAME>', 'the provider that is called').makeOptionMandatory())
-    .addOption(flag('--model <NAME>', 'the model that is asked for').makeOptionMandatory())
-    .addOption(flag('--endpoint <NAME>', "the API (default: the provider's own for chat)"))
-    .addOption(flag('--cluster <NAME>', "the caller's cluster"))
-    .addOption(flag('--namespace <NAME>', "the caller's namespace"))
-    .addOption(flag('--team <NAME>', "the caller's team (default: the namespace's)"))
-    .addOption(flag('--workload <NAME>', "the caller's workload"))
-    .addOption(flag('--tier <NAME>', "the caller's tier (default: basic)"))
-    .addOption(flag('--user <NAME>', 'the end user (default: the workload)'))
-    .addOption(
-      flag('--input-tokens <COUNT>', 'the size of the input').default(0).argParser(parseTokens),
-    )
-    .addOption(toggle('--tools', 'the call offers tools'))
-    .addOption(toggle('--json', 'print JSON'))
-    .action(runExplain);
-  for (const option of adminFlags()) command.addOption(option);
-  return command;
+  const description =
+    'Shows which limits, price and route a call would get, and why not the others.';
+  return commandWith('explain', description, [
+    repeatable('--config <file>', 'a policy to use in place of the live one; repeatable'),
+    flag('--provider <name>', 'the provider that is called').makeOptionMandatory(),
+    flag('--model <name>', 'the model that is asked for').makeOptionMandatory(),
+    flag('--endpoint <name>', "the API (default: the provider's own for chat)"),
+    flag('--cluster <name>', "the caller's cluster"),
+    flag('--namespace <name>', "the caller's namespace"),
+    flag('--team <name>', "the caller's team (default: the namespace's)"),
+    flag('--workload <name>', "the caller's workload"),
+    flag('--tier <name>', "the caller's tier (default: basic)"),
+    flag('--user <name>', 'the end user (default: the workload)'),
+    flag('--input-tokens <count>', 'the size of the input').default(0).argParser(tokenCount),
+    toggle('--tools', 'the call offers tools'),
+    toggle('--json', 'print JSON'),
+    ...adminFlags(),
+  ]).action(runExplain);
 }

@@ -1,18 +1,32 @@
-import { InvalidArgumentError, Option } from 'commander';
+import { Command, InvalidArgumentError, Option } from 'commander';
 
-/** A flag that is also an environment variable: `--admin-port` is `TOKENWEIR_ADMIN_PORT`. */
-export function flag(syntax: string, description: string): Option {
-  const option = new Option(syntax, description);
-  return option.env(`TOKENWEIR_${option.name().toUpperCase().replaceAll('-', '_')}`);
+export function commandWith(name: string, description: string, flags: readonly Option[]): Command {
+  const command = new Command(name).description(description);
+  for (const option of flags) command.addOption(option);
+  return command;
 }
 
-/** A flag without a value. Its variable takes `true` or `false`, where commander would take any text as true. */
+const variableOf = (option: Option): string =>
+  `TOKENWEIR_${option.name().toUpperCase().replaceAll('-', '_')}`;
+
+/**
+ * A flag that is also an environment variable: `--admin-port` is `TOKENWEIR_ADMIN_PORT`. Empty
+ * text, as an unset `$NAME` leaves, keeps the default: an empty host would mean every address.
+ */
+export function flag(syntax: string, description: string): Option {
+  const option = new Option(syntax, description).argParser((text, earlier) => text || earlier);
+  const variable = variableOf(option);
+  return process.env[variable] === '' ? option : option.env(variable);
+}
+
+/** A flag without a value. Commander takes any text in its variable as true, so that is read here. */
 export function toggle(syntax: string, description: string): Option {
-  const option = flag(syntax, description);
-  return option.argParser((text: string | undefined) => {
-    const value = text ?? (process.argv.includes(syntax) ? 'true' : process.env[option.envVar!]!);
-    if (/^(1|true|yes|on)$/i.test(value)) return true;
-    if (/^(0|false|no|off|)$/i.test(value)) return false;
+  const option = new Option(syntax, description);
+  const variable = variableOf(option);
+  const text = process.env[variable] ?? 'true';
+  if (/^(0|false|no|off|)$/i.test(text)) return option;
+  return option.env(variable).argParser(() => {
+    if (/^(1|true|yes|on)$/i.test(text)) return true;
     throw new InvalidArgumentError('Use true or false.');
   });
 }
@@ -35,3 +49,9 @@ export function portFlag(syntax: string, description: string, byDefault: number)
       return Number(text);
     });
 }
+
+export const commaList = (text: string): string[] =>
+  text
+    .split(',')
+    .map((item) => item.trim())
+    .filter(Boolean);

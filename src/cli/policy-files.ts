@@ -22,7 +22,7 @@ async function readText(path: string): Promise<PolicyText | string> {
   }
 }
 
-/** Like `readPolicyFiles`, with the loader's notes. */
+/** Rejects with an error whose message has one fault on each line. */
 export async function checkPolicyFiles(
   paths: readonly string[],
   platformNamespace?: string,
@@ -36,7 +36,6 @@ export async function checkPolicyFiles(
   return loaded;
 }
 
-/** The policy in these files. Rejects with an error whose message has one fault on each line. */
 export async function readPolicyFiles(paths: readonly string[]): Promise<Policy> {
   return (await checkPolicyFiles(paths)).policy;
 }

@@ -1,14 +1,14 @@
 import { printable } from '../policy/fault';
 
 /** Lines up rows for a terminal. Columns from `firstFigure` on are aligned to the right. */
-export function table(rows: readonly (readonly string[])[], firstFigure = Infinity): string {
+export function table(rows: readonly (readonly string[])[], firstFigure: number): string[] {
   const cells = rows.map((row) => row.map(printable));
   const widths = (cells[0] ?? []).map((_, column) =>
     cells.reduce((widest, row) => Math.max(widest, row[column]!.length), 0),
   );
   const pad = (cell: string, column: number): string =>
     column < firstFigure ? cell.padEnd(widths[column]!) : cell.padStart(widths[column]!);
-  return cells.map((row) => `${row.map(pad).join('  ').trimEnd()}\n`).join('');
+  return cells.map((row) => row.map(pad).join('  ').trimEnd());
 }
 
 const escaped = (character: string): string =>

@@ -60,6 +60,8 @@ describe('check', () => {
     const file = save('ai.yaml', configMap(EVERYTHING, { namespace: 'ai' }));
     expect(tokenweir('check', file).status).toBe(1);
     expect(tokenweir('check', '--platform-namespace', 'ai', file).status).toBe(0);
+    const explain = ['explain', '--config', file, '--provider=openai', '--model=m'];
+    expect(tokenweir(...explain, '--controller-namespace', 'ai').status).toBe(0);
   });
 
   test('without a file is a wrong call', () => {

@@ -56,6 +56,13 @@ test('names stay text in a spreadsheet and in a terminal', async () => {
   expect(csv + (await report(proxy.adminUrl, '--by', 'model'))).not.toContain('\u001b');
 });
 
+test('a reader that leaves early, as `head` does, causes no error', async () => {
+  const { proxy } = await scene();
+  const run = promisify(execFile)(process.execPath, [PROGRAM, 'report', '--url', proxy.adminUrl]);
+  run.child.stdout.destroy();
+  expect((await run).stderr).toBe('');
+});
+
 test.each([
   [['--by', 'user'], 2, /Choose from cluster, team/],
   [['--month', '01/2027'], 2, /as in 2027-01/],

@@ -3,10 +3,10 @@ import type { KubeConfig, V1Pod } from '@kubernetes/client-node';
 import { KubeApi, KubeError } from '../../controller/kube/api';
 import { kubeconfigConnection } from '../../controller/kube/connection';
 import { listAll } from '../../controller/kube/watcher';
+import { PLATFORM_NAMESPACE } from '../../policy/vocabulary';
 import { loadKubeconfig, type KubeconfigOptions } from './kubeconfig';
 import type { PodAddress } from './port-forward';
 
-const USUAL_NAMESPACE = 'tokenweir';
 const CONTROLLERS = 'app.kubernetes.io/name=tokenweir,app.kubernetes.io/component=controller';
 
 export interface ClusterOptions extends KubeconfigOptions {
@@ -44,7 +44,7 @@ const isReady = ({ metadata, status }: V1Pod): boolean =>
   !!status?.conditions?.some(({ type, status }) => type === 'Ready' && status === 'True');
 
 async function findController(api: KubeApi, given?: string): Promise<PodAddress> {
-  const namespace = given ?? USUAL_NAMESPACE;
+  const namespace = given ?? PLATFORM_NAMESPACE;
   const there = await controllersIn(api, namespace);
   const anywhere = there?.length || given ? undefined : await controllersIn(api);
   const pods = anywhere ?? there;

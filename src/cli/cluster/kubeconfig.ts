@@ -9,7 +9,7 @@ export interface KubeconfigOptions {
   readonly context?: string;
 }
 
-function read(file: string): KubeConfig {
+export function readKubeconfig(file: string): KubeConfig {
   const config = new KubeConfig();
   try {
     // As kubectl does, it passes over a broken entry that is not in use.
@@ -28,7 +28,9 @@ function read(file: string): KubeConfig {
 export function loadKubeconfig({ kubeconfig, context }: KubeconfigOptions): KubeConfig {
   const listed = process.env.KUBECONFIG || join(homedir(), '.kube', 'config');
   const paths = kubeconfig ? [kubeconfig] : listed.split(delimiter);
-  const files = paths.filter((path) => statSync(path, { throwIfNoEntry: false })?.size).map(read);
+  const files = paths
+    .filter((path) => statSync(path, { throwIfNoEntry: false })?.size)
+    .map(readKubeconfig);
   if (files.length === 0) {
     throw new Error(
       `There is no kubeconfig at ${paths.join(' or ')}. ` +

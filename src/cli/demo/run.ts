@@ -1,6 +1,6 @@
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { dirname, join, relative, resolve } from 'node:path';
+import { dirname, join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pino from 'pino';
 import type { PortOptions } from '../proxy/command';
@@ -13,6 +13,7 @@ import { heading, introduction, refusal, row } from './screen';
 import { CAST, story } from './story';
 import { Workload } from './workload';
 
+const POLICY_FILE = 'policy.yaml';
 const WHO = { cluster: 'demo', namespace: 'shop', workload: 'demo', pod: 'demo', tier: 'basic' };
 
 /** A server that listens on every address is reached on loopback. */
@@ -50,13 +51,13 @@ export async function runDemo(ports: PortOptions): Promise<void> {
   process.stdout.on('error', () => process.exit(0));
 
   const provider = new ProviderServer();
-  const policyFile = join(folder, 'policy.yaml');
+  const policyFile = join(folder, POLICY_FILE);
   writeFileSync(policyFile, demoPolicy(await listen(provider.server, '127.0.0.1', 0, '')));
   writeFileSync(join(folder, STANDBY_KEY), 'not-a-real-key');
 
   // So that the page names the policy without the folder.
   process.chdir(folder);
-  const files = new ConfigFiles([relative(folder, policyFile)]);
+  const files = new ConfigFiles([POLICY_FILE]);
   const proxy = await startProxy(
     { ...ports, ...WHO, files, keysDir: folder, interceptPort: 0 },
     pino({ level: 'error', base: null }, process.stderr),

@@ -6,11 +6,8 @@ const COLUMN = 24;
 
 type Style = Parameters<typeof styleText>[0];
 
-const paint = (style: Style, text: string): string =>
-  process.stdout.isTTY && process.stdout.hasColors() ? styleText(style, text) : text;
-
 export const introduction = (url: string, adminUrl: string, policyFile: string): string => `
-${paint('bold', 'tokenweir demo')}: a real proxy before a fake provider. No call leaves this machine.
+${styleText('bold', 'tokenweir demo')}: a real proxy before a fake provider. No call leaves this machine.
 
   Live page   ${adminUrl}/
   Policy      ${policyFile} (edits apply at once)
@@ -24,7 +21,7 @@ Each line below is one second. Ctrl-C ends the demo.`;
 
 export function heading({ caption }: Act): string {
   const names = CAST.map(({ user, tier }) => `${user} (${tier} tier)`.padEnd(COLUMN));
-  return `\n${paint('bold', caption)}\n${paint('dim', `  ${names.join('')}gpt-4.1 from`)}`;
+  return `\n${styleText('bold', caption)}\n${styleText('dim', `  ${names.join('')}gpt-4.1 from`)}`;
 }
 
 function cell({ passed, refused, failed }: Outcomes): string {
@@ -38,7 +35,7 @@ function cell({ passed, refused, failed }: Outcomes): string {
     .map(([count, word, style]) => ({ text: `${String(count).padStart(2)} ${word} `, style }));
   const width = parts.reduce((sum, { text }) => sum + text.length, 0);
   const padding = ' '.repeat(Math.max(0, COLUMN - width));
-  return parts.map(({ text, style }) => paint(style, text)).join('') + padding;
+  return parts.map(({ text, style }) => styleText(style, text)).join('') + padding;
 }
 
 export function row(outcomes: readonly Outcomes[]): string {
@@ -47,4 +44,4 @@ export function row(outcomes: readonly Outcomes[]): string {
 }
 
 export const refusal = (user: string, message: string): string =>
-  paint('yellow', `    ${user} got 429: ${message}`);
+  styleText('yellow', `    ${user} got 429: ${message}`);

@@ -1,10 +1,10 @@
-import { Command, InvalidArgumentError } from 'commander';
+import { type Command, InvalidArgumentError } from 'commander';
 import type { DailyTotal } from '../../limiter/types';
-import { adminFlags, openAdmin, type AdminOptions } from '../admin-client';
-import { flag, toggle } from '../flags';
 import { isMonth, thisMonth } from '../../telemetry/overview/month';
-import { asCsv, asTable } from './render';
 import { DIMENSIONS, rollUp, type Dimension } from '../../telemetry/overview/roll-up';
+import { adminFlags, openAdmin, type AdminOptions } from '../admin-client';
+import { commandWith, flag, toggle } from '../flags';
+import { asCsv, asTable } from './render';
 
 interface ReportOptions extends AdminOptions {
   readonly month: string;
@@ -27,23 +27,17 @@ function dimensions(text: string): Dimension[] {
 }
 
 export function reportCommand(): Command {
-  const command = new Command('report').description('Shows who spent what in a month, in UTC.');
-  for (const option of [
+  return commandWith('report', 'Shows who spent what in a month, in UTC.', [
     flag('--month <month>', 'as in 2027-01').default(thisMonth(), 'this one').argParser(month),
     flag('--by <names>', `any of ${DIMENSIONS.join(', ')}, with commas`)
       .default(['team'], 'team')
       .argParser(dimensions),
     toggle('--csv', 'write CSV'),
     ...adminFlags(),
-  ]) {
-    command.addOption(option);
-  }
-  return command.action(async (options: ReportOptions) => {
+  ]).action(async (options: ReportOptions) => {
     const { ask } = await openAdmin(options);
     const totals = await ask<DailyTotal[]>(`/totals?month=${options.month}`);
     const rows = rollUp(totals, options.by);
-    process.stdout.write(
-      options.csv ? asCsv(options.by, rows) : asTable(options.month, options.by, rows),
-    );
+    console.log(options.csv ? asCsv(options.by, rows) : asTable(options.month, options.by, rows));
   });
 }

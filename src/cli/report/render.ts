@@ -1,7 +1,7 @@
 import { printable } from '../../policy/fault';
 import { NANODOLLARS_PER_DOLLAR } from '../../policy/usage';
-import { table } from '../table';
 import { grandTotal, type Dimension, type ReportRow } from '../../telemetry/overview/roll-up';
+import { table } from '../terminal';
 
 const COLUMNS = ['requests', 'input_tokens', 'output_tokens', 'dollars', 'estimated_dollars'];
 const DOLLAR = BigInt(NANODOLLARS_PER_DOLLAR);
@@ -29,7 +29,7 @@ export function asCsv(by: readonly Dimension[], rows: readonly ReportRow[]): str
     exactDollars(row.cost),
     exactDollars(row.estimatedCost),
   ]);
-  return [[...by, ...COLUMNS], ...lines].map((cells) => `${cells.join(',')}\n`).join('');
+  return [[...by, ...COLUMNS], ...lines].map((cells) => cells.join(',')).join('\n');
 }
 
 export function asTable(
@@ -37,7 +37,7 @@ export function asTable(
   by: readonly Dimension[],
   rows: readonly ReportRow[],
 ): string {
-  if (rows.length === 0) return `No calls are booked for ${month}.\n`;
+  if (rows.length === 0) return `No calls are booked for ${month}.`;
   const total = grandTotal(
     rows,
     by.map((_, column) => (column === 0 ? 'total' : '')),
@@ -54,5 +54,5 @@ export function asTable(
     dollars(row.cost),
     dollars(row.estimatedCost),
   ]);
-  return table([[...by, ...COLUMNS], ...lines], by.length);
+  return table([[...by, ...COLUMNS], ...lines], by.length).join('\n');
 }

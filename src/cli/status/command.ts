@@ -1,22 +1,17 @@
-import { Command } from 'commander';
+import type { Command } from 'commander';
 import { adminFlags } from '../admin-client';
-import { flag, toggle } from '../flags';
+import { commandWith, flag, toggle } from '../flags';
 import type { StatusOptions } from './run';
 
 export function statusCommand(): Command {
-  const command = new Command('status').description(
-    'Shows live buckets, spend, refusals, breakers and policy versions.',
-  );
-  for (const option of [
+  const description = 'Shows live buckets, spend, refusals, breakers and policy versions.';
+  return commandWith('status', description, [
     flag('--limit <name>', 'one limit: where it is written, and who has used it'),
     flag('--bucket <name>', 'with --limit: only this bucket, as a refusal names it'),
     toggle('--all', 'do not shorten long lists'),
     toggle('--json', 'print JSON'),
     ...adminFlags(),
-  ]) {
-    command.addOption(option);
-  }
-  return command.action(async (options: StatusOptions) => {
+  ]).action(async (options: StatusOptions, command: Command) => {
     if (options.bucket !== undefined && options.limit === undefined) {
       command.error('error: --bucket needs --limit');
     }

@@ -5,6 +5,7 @@ import type { LimitReport } from '../../telemetry/overview/types';
 import {
   BUCKET_HEADINGS,
   bucketCells,
+  bucketLabel,
   dollars,
   findingLines,
   refusalListing,
@@ -39,7 +40,7 @@ function callerListing({ limit: { callers, measure, since }, at }: LimitReport):
     rows: callers.map((caller) => [
       `${caller.namespace}/${caller.workload}`,
       caller.user || '-',
-      caller.bucket || 'shared',
+      bucketLabel(caller.bucket),
       ...cells(caller),
       whole(caller.refused),
     ]),
@@ -52,7 +53,7 @@ function bookedListing({ limit, booked = { period: 'day', rows: [] } }: LimitRep
     title: `All calls of its kind ${THIS_PERIOD[booked.period]} (UTC), in pods that have gone too`,
     headings: ['WORKLOAD', 'BUCKET', ...USE_HEADINGS],
     firstFigure: 2,
-    rows: booked.rows.map((row) => [row.name, row.bucket || 'shared', ...cells(row)]),
+    rows: booked.rows.map((row) => [row.name, bucketLabel(row.bucket), ...cells(row)]),
   };
 }
 

@@ -1,9 +1,10 @@
 import { mergeCallers, mergeRefusals } from '../../telemetry/overview/fleet';
-import type { LimitReport, Overview } from '../../telemetry/overview/types';
+import type { Finding, LimitReport, Overview } from '../../telemetry/overview/types';
 import { openAdmin, type Admin, type AdminOptions } from '../admin-client';
-import { printableJson } from '../table';
+import { printableJson } from '../terminal';
 import { limitText } from './limit-text';
 import { overviewText } from './overview-text';
+import { bucketLabel } from './sections';
 
 export interface StatusOptions extends AdminOptions {
   readonly limit?: string;
@@ -18,7 +19,8 @@ async function readOverview({ ask, cluster }: Admin): Promise<Overview> {
     cluster ? import('./missing-sidecars').then((it) => it.missingSidecars(cluster)) : [],
   ]);
   const findings = [...missing, ...overview.findings];
-  return { ...overview, findings: findings.sort((a, b) => b.level.localeCompare(a.level)) };
+  const isNote = ({ level }: Finding): number => Number(level === 'note');
+  return { ...overview, findings: findings.sort((a, b) => isNote(a) - isNote(b)) };
 }
 
 async function readLimit(
@@ -30,7 +32,7 @@ async function readLimit(
   const report = cluster ? await (await import('./pod-callers')).withUsers(told, cluster) : told;
   const { limit, refusals, booked } = report;
   const within = <Row extends { bucket: string }>(rows: readonly Row[]): Row[] =>
-    rows.filter(({ bucket }) => only === undefined || (bucket || 'shared') === only);
+    rows.filter(({ bucket }) => only === undefined || bucketLabel(bucket) === only);
   return {
     ...report,
     limit: {

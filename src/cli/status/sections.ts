@@ -3,7 +3,7 @@ import { printable } from '../../policy/fault';
 import { inUsersUnits } from '../../policy/usage';
 import { shareUsed } from '../../telemetry/bucket-metrics';
 import type { Finding, PlacedRefusal } from '../../telemetry/overview/types';
-import { table } from '../table';
+import { table } from '../terminal';
 
 const BAR_WIDTH = 10;
 export const THIS_PERIOD = { day: 'today', week: 'this week', month: 'this month' };
@@ -27,15 +27,13 @@ export interface Listing {
   readonly headings: readonly string[];
   readonly rows: readonly (readonly string[])[];
   /** Columns from this one on are aligned to the right. */
-  readonly firstFigure?: number;
+  readonly firstFigure: number;
 }
 
 /** A titled table of at most `most` rows, or nothing if there are none. */
 export function section({ title, headings, rows, firstFigure }: Listing, most: number): string[] {
   if (rows.length === 0) return [];
-  const lines = table([headings, ...rows.slice(0, most)], firstFigure)
-    .trimEnd()
-    .split('\n');
+  const lines = table([headings, ...rows.slice(0, most)], firstFigure);
   if (rows.length > most) lines.push(`and ${whole(rows.length - most)} more (--all shows them)`);
   return ['', title, ...lines.map((line) => `  ${line}`)];
 }
@@ -45,6 +43,9 @@ export function findingLines(findings: readonly Finding[]): string[] {
   return lines.length > 0 ? ['', 'Needs attention', ...lines.map(printable)] : [];
 }
 
+/** The one bucket of a limit without `per` has no name. */
+export const bucketLabel = (bucket: string): string => bucket || 'shared';
+
 export const BUCKET_HEADINGS = ['BUCKET', 'COUNTS', '', 'USED', 'OF'];
 
 export function bucketCells(view: BucketView): string[] {
@@ -52,7 +53,7 @@ export function bucketCells(view: BucketView): string[] {
   const amount = unit === 'cost' ? dollars : whole;
   const filled = Math.round(BAR_WIDTH * Math.min(1, shareUsed(view)));
   return [
-    bucket || 'shared',
+    bucketLabel(bucket),
     period ? `${unit} ${THIS_PERIOD[period]}` : unit,
     '█'.repeat(filled).padEnd(BAR_WIDTH, '░'),
     amount(used),
