@@ -3,8 +3,8 @@ import { compileGlobs, hasWildcard } from './glob';
 import { modelSpellings } from './model-names';
 import { BUILT_IN_PROVIDERS } from './providers';
 import { exclusion, isRoutable, ONLY_TEXT_IS_ROUTED, type Router } from './routes';
-import type { Limit, Policy, Route, RouteTarget } from './types';
-import { ATTRIBUTES, ENDPOINTS } from './vocabulary';
+import type { Attribute, Limit, Match, Policy, Route, RouteTarget } from './types';
+import { ENDPOINTS } from './vocabulary';
 import type { Path } from './tree';
 
 /** Why a route can never work, and where in the route. */
@@ -66,17 +66,25 @@ function shadows(earlier: Route, later: Route): boolean {
   return coversMatch(earlier.match, later.match);
 }
 
-/** Whether `outer` matches every call that `inner` does. */
-function coversMatch(outer: Route['match'], inner: Route['match']): boolean {
-  return ATTRIBUTES.every((attribute) => {
-    const wide = outer[attribute];
-    if (!wide) return true;
-    const narrow = inner[attribute] ?? ['*'];
+/** Every route is held against every earlier route and every `deny`, so each list is compiled once. */
+const coverTests = new WeakMap<readonly string[], (glob: string) => boolean>();
+
+function coverTest(wide: readonly string[]): (glob: string) => boolean {
+  if (!coverTests.has(wide)) {
     // Read as text, a glob is matched by a wider one, unless a `?` stands in for its `*`.
-    const covers = compileGlobs(wide.filter((glob) => !glob.includes('?')));
-    return narrow.every((glob) => covers(glob) || wide.includes(glob));
-  });
+    const matches = compileGlobs(wide.filter((glob) => !glob.includes('?')));
+    const written = new Set(wide);
+    coverTests.set(wide, (glob) => written.has(glob) || matches(glob));
+  }
+  return coverTests.get(wide)!;
 }
+
+/** Whether `outer` matches every call that `inner` does. */
+const coversMatch = (outer: Match, inner: Match): boolean =>
+  (Object.keys(outer) as Attribute[]).every((attribute) => {
+    const wide = outer[attribute];
+    return !wide || (inner[attribute] ?? ['*']).every(coverTest(wide));
+  });
 
 const alwaysDenies = (limit: Limit): boolean =>
   limit.allowance.deny &&
@@ -92,13 +100,12 @@ function lastingDenial(route: Route, target: RouteTarget, policy: Policy): Limit
   const models = target.model
     ? modelSpellings(target.model).map((name) => [name])
     : [route.match.model];
+  const calls = models.map((model) => ({ ...route.match, provider: [target.provider], model }));
   return policy.limits.find(
     (limit) =>
       alwaysDenies(limit) &&
-      !coversMatch(limit.match, route.match) &&
-      models.some((model) =>
-        coversMatch(limit.match, { ...route.match, provider: [target.provider], model }),
-      ),
+      calls.some((call) => coversMatch(limit.match, call)) &&
+      !coversMatch(limit.match, route.match),
   );
 }
 
