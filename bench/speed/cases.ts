@@ -4,6 +4,7 @@ export interface Case {
   readonly title: string;
   readonly provider: string;
   readonly path: string;
+  readonly headers?: Readonly<Record<string, string>>;
   /** The body of the nth call. */
   readonly body: (n: number) => Buffer;
   readonly limits: readonly object[];
@@ -13,7 +14,7 @@ export interface Case {
   readonly tls?: boolean;
   readonly connections: number;
   readonly status: number;
-  /** Calls are sent once on each connection, and not in rounds. */
+  /** A round is one call on each connection, however long that takes. */
   readonly once?: boolean;
 }
 
@@ -58,11 +59,27 @@ const like = (name: string, title: string, change: Partial<Case>): Case => ({
   ...change,
 });
 
+/** As OpenAI's SDK sends them. The provider answers these calls with a hosted API's headers. */
+const SDK_HEADERS = {
+  accept: 'application/json',
+  'accept-encoding': 'gzip, deflate',
+  'accept-language': '*',
+  'user-agent': 'OpenAI/JS 6.49.0',
+  'x-stainless-arch': 'x64',
+  'x-stainless-lang': 'js',
+  'x-stainless-os': 'Linux',
+  'x-stainless-package-version': '6.49.0',
+  'x-stainless-retry-count': '0',
+  'x-stainless-runtime': 'node',
+  'x-stainless-runtime-version': 'v24.16.0',
+};
+
 const perUser = JSON.stringify(chat(950, { user: 'USER' }));
 
 export const CASES: readonly Case[] = [
   SMALL,
   like('embedded', '1 KB, embedded store', { embedded: true }),
+  like('headers', '1 KB, full headers and a learned quota', { headers: SDK_HEADERS }),
   like('40kb', '40 KB request', { body: always(chat(40e3)) }),
   like('400kb', '400 KB request', { body: always(chat(400e3)), connections: 8 }),
   like('4mb', '4 MB request', { body: always(chat(4e6)), connections: 2 }),

@@ -16,6 +16,8 @@ export interface Timing {
   readonly totalMs: number;
 }
 
+const COMMON_HEADERS = { 'content-type': 'application/json', authorization: 'Bearer x' };
+
 /** Sends one case's calls to one address, on connections that it keeps. */
 export class Load {
   private sent = 0;
@@ -37,7 +39,7 @@ export class Load {
     const request = {
       method: 'POST',
       path: pathPrefix + this.traffic.path,
-      headers: { 'content-type': 'application/json', authorization: 'Bearer x', ...headers },
+      headers: { ...COMMON_HEADERS, ...this.traffic.headers, ...headers },
       body: this.traffic.body(this.sent++),
     };
     const start = performance.now();

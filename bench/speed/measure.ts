@@ -5,7 +5,7 @@ import { Load, type Timing } from './load';
 import { PROVIDER_PORT, type Stage } from './stage';
 
 const IDLE_MS = 1500;
-const WARM_UP_ROUNDS = 5;
+const WARM_UP_MS = 5000;
 /** A rate that the slowest peer can keep up, one call at a time. */
 const LATENCY_INTERVAL_MS = 10;
 
@@ -48,12 +48,12 @@ export async function measure(
     const runner = await enter(name, stage, traffic, 9100 + 10 * index);
     if (runner) runners.push(runner);
   }
-  if (!traffic.once)
-    for (const { load } of runners) await load.saturate(WARM_UP_ROUNDS * plan.roundMs);
+  const roundMs = traffic.once ? 0 : plan.roundMs;
+  for (const { load } of runners) await load.saturate(traffic.once ? 0 : WARM_UP_MS);
   for (let round = 0; round < (traffic.once ? 1 : plan.rounds); round++) {
     for (const { running, load, cpu } of runners) {
       const before = running.cpuMicroseconds();
-      const calls = await load.saturate(traffic.once ? 0 : plan.roundMs);
+      const calls = await load.saturate(roundMs);
       cpu.push((running.cpuMicroseconds() - before) / calls);
     }
   }

@@ -65,6 +65,29 @@ const REPLIES = Object.entries({
   },
 }).map(([suffix, reply]) => ({ suffix, bytes: Buffer.from(JSON.stringify(reply)) }));
 
+/** For an SDK's calls. The quota is far above the load, so it is learned and delays nothing. */
+const HOSTED_HEADERS = new Map([
+  ['access-control-expose-headers', 'X-Request-ID'],
+  ['alt-svc', 'h3=":443"; ma=86400'],
+  ['cf-cache-status', 'DYNAMIC'],
+  ['cf-ray', '9a1b2c3d4e5f6a7b-FRA'],
+  ['openai-organization', 'org-bench'],
+  ['openai-processing-ms', '412'],
+  ['openai-project', 'proj_bench'],
+  ['openai-version', '2020-10-01'],
+  ['server', 'cloudflare'],
+  ['set-cookie', `__cf_bm=${'x'.repeat(140)}; path=/; HttpOnly; Secure; SameSite=None`],
+  ['strict-transport-security', 'max-age=31536000; includeSubDomains; preload'],
+  ['x-content-type-options', 'nosniff'],
+  ['x-ratelimit-limit-requests', '60000000'],
+  ['x-ratelimit-limit-tokens', '600000000000'],
+  ['x-ratelimit-remaining-requests', '59999999'],
+  ['x-ratelimit-remaining-tokens', '599999999750'],
+  ['x-ratelimit-reset-requests', '1ms'],
+  ['x-ratelimit-reset-tokens', '0s'],
+  ['x-request-id', 'req_7d1f3a9c5e8b4d2f9a6c1e3b5d7f9a2c'],
+]);
+
 const event = (rest: object): string =>
   `data: ${JSON.stringify({ ...head, object: 'chat.completion.chunk', ...rest })}\n\n`;
 const WORD = event({ choices: [{ index: 0, delta: { content: ' river' }, finish_reason: null }] });
@@ -101,6 +124,7 @@ function answer(request: IncomingMessage, response: ServerResponse): void {
     const path = request.url!.split('?')[0]!;
     const reply = REPLIES.find(({ suffix }) => path.endsWith(suffix));
     if (!reply) return void response.writeHead(404).end();
+    if (request.headers['x-stainless-lang']) response.setHeaders(HOSTED_HEADERS);
     response.setHeader('content-type', 'application/json').end(reply.bytes);
   });
 }
