@@ -1,15 +1,10 @@
 // V8's settings are made here, and not on a command line, so that they hold however the program is started.
 import { executionAsyncResource } from 'node:async_hooks';
 import { PerformanceObserver } from 'node:perf_hooks';
-import { getHeapSpaceStatistics, setFlagsFromString } from 'node:v8';
+import { getHeapSpaceStatistics, setFlagsFromString as set } from 'node:v8';
 
-const FLAGS = [
-  // The old generation would grow to four times what is alive in it.
-  '--heap-growing-percent=25',
-  // Optimising the HTTP parser's WebAssembly takes 30 MB that are not given back, and gains nothing.
-  '--no-wasm-tier-up',
-  '--no-wasm-dynamic-tiering',
-];
+/** Older releases print an error for the flags that are set only with this. */
+const IS_NODE_24 = parseInt(process.versions.node) >= 24;
 
 /** Both halves together. A quarter of this costs a tenth more CPU; V8's own bound, 50 MB more memory. */
 const YOUNG_GENERATION_BYTES = 7 * 2 ** 20;
@@ -18,7 +13,7 @@ const YOUNG_GENERATION_BYTES = 7 * 2 ** 20;
 function boundYoungGeneration(): void {
   let factor: number | undefined;
   const growBy = (wanted: number): void => {
-    if (wanted !== factor) setFlagsFromString(`--semi-space-growth-factor=${(factor = wanted)}`);
+    if (wanted !== factor) set(`--semi-space-growth-factor=${(factor = wanted)}`);
   };
   growBy(1);
   new PerformanceObserver(() => {
@@ -29,14 +24,34 @@ function boundYoungGeneration(): void {
 
 const keptAlive: object[] = [];
 
-/** If a full collection finds no tick object, V8 forgets their shape and makes them slowly ever after. */
-function keepTicksFast(): void {
+/** A collection between calls would forget the shapes of their objects, and drop all optimised code. */
+function keepShapes(): void {
+  set('--retain-maps-for-n-gc=1000');
+  if (IS_NODE_24) set('--no-memory-reducer-favors-memory');
+  // Tick objects, once their shape is forgotten, are made slowly ever after.
   process.nextTick(() => keptAlive.push(executionAsyncResource()));
 }
 
 /** Tunes V8 for a small process. Call it before loading the proxy. */
 export function tuneEngine(): void {
-  FLAGS.forEach((flag) => setFlagsFromString(flag));
+  // The old generation would grow to four times what is alive in it. This collects after a fifth more.
+  set('--heap-growing-percent=60');
+  set('--incremental-marking-hard-trigger=30');
+  // Optimising the HTTP parser's WebAssembly takes 30 MB, and gains nothing.
+  set('--no-wasm-tier-up');
+  set('--no-wasm-dynamic-tiering');
   boundYoungGeneration();
-  keepTicksFast();
+  keepShapes();
+}
+
+/**
+ * What a compiler's threads have used is never given back to the system. Call this once the proxy
+ * has loaded, or the loading itself would wake the top compiler.
+ */
+export function tuneCompilers(): void {
+  // The middle compiler takes 25 MB. The top one starts sooner in its place.
+  set('--no-maglev');
+  if (IS_NODE_24) set('--invocation-count-for-turbofan=1000');
+  // A third of the usual inlining saves 5 MB.
+  set('--max-inlined-bytecode-size-cumulative=300');
 }

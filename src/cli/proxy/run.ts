@@ -1,6 +1,7 @@
 import { shrinkHeap } from '../../proxy/collect-garbage';
 import { createLog } from '../../telemetry/log';
 import type { ProxyOptions } from './command';
+import { tuneCompilers } from './engine';
 import { startProxy } from './start';
 
 const TIDY_UP_MS = 500;
@@ -9,6 +10,7 @@ const TIDY_UP_MS = 500;
 export async function runProxy(options: ProxyOptions): Promise<void> {
   const log = createLog();
   const proxy = await startProxy(options, log);
+  tuneCompilers();
   let stopping = false;
   const onSignal = async (): Promise<void> => {
     if (stopping) return proxy.hurry();
