@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { isIPv6, type AddressInfo, type Server } from 'node:net';
+import { isIPv6 } from 'node:net';
 import type { V1EnvVar, V1ResourceRequirements } from '@kubernetes/client-node';
 import { controllerPages } from '../controller/admin/pages';
 import { startController, type ControllerSettings } from '../controller/controller';
@@ -14,6 +14,7 @@ import { parseRedisUrl } from '../store/redis-url';
 import { createAdminServer } from '../proxy/admin';
 import { createLog } from '../telemetry/log';
 import { readCertificates } from '../upstream/certificates';
+import { listen } from './listen';
 import { storeReader } from './store-reader';
 
 export interface ControllerOptions {
@@ -85,12 +86,6 @@ function settingsOf(options: ControllerOptions): ControllerSettings {
   };
 }
 
-async function listen(server: Server, port: number, host?: string): Promise<number> {
-  // After a restart, every sidecar connects within a few seconds.
-  await once(server.listen({ port, host, backlog: 4096 }), 'listening');
-  return (server.address() as AddressInfo).port;
-}
-
 export async function runController(options: ControllerOptions): Promise<void> {
   const settings = settingsOf(options);
   const api = new KubeApi(await connect(options.kubeconfig));
@@ -100,10 +95,10 @@ export async function runController(options: ControllerOptions): Promise<void> {
   void stopping.then(() => setTimeout(() => process.exit(0), DRAIN_MS));
 
   const controller = await startController(api, settings, log);
-  const port = await listen(controller.server, options.port, options.host);
+  const port = await listen(controller.server, options.host, options.port);
   const store = await storeReader(controller.redisUrl, settings.sidecar.extraCa);
   const admin = createAdminServer(controllerPages({ ...options, controller, api, store }));
-  const adminPort = await listen(admin, options.adminPort, options.host);
+  const adminPort = await listen(admin, options.host, options.adminPort, '--admin-port');
   log.info({ port, adminPort }, 'The controller is ready.');
   await stopping;
   controller.stop();

@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError } from 'commander';
-import { parseDuration } from '../policy/amounts';
+import { parseDuration } from '../policy/duration';
 import { isMapping } from '../policy/tree';
 import { PLATFORM_NAMESPACE } from '../policy/vocabulary';
 import type { ControllerOptions } from './controller-run';

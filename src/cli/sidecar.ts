@@ -3,7 +3,7 @@ import type { LookupFunction } from 'node:net';
 import type { Option } from 'commander';
 import type { FeedMessage } from '../policy/feed';
 import type { Log } from '../telemetry/log';
-import { flag, portFlag } from './flags';
+import { commaList, flag, portFlag } from './flags';
 
 export interface SidecarOptions {
   readonly feedUrl?: string;
@@ -33,9 +33,7 @@ export function sidecarFlags(): Option[] {
     flag('--feed-url <url>', 'the controller, which sends the policy'),
     flag('--feed-token-file <file>', 'the service-account token to show the controller'),
     flag('--feed-ca <pem>', "the controller's certificate authority"),
-    flag('--intercept <hosts>', 'hosts to answer for over HTTPS, with commas').argParser((text) =>
-      text.split(','),
-    ),
+    flag('--intercept <hosts>', 'hosts to answer for over HTTPS, with commas').argParser(commaList),
     portFlag('--intercept-port <port>', 'the loopback port for those hosts', 443),
     flag('--certificate-dir <dir>', 'a private folder for their certificate and its key'),
     flag('--trust-dir <dir>', "where to write the app's trust bundle"),

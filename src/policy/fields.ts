@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { parseDuration } from './amounts';
+import { parseDuration } from './duration';
 import { MOST } from './bounds';
 import { quote } from './fault';
 import { suggest } from './nearest';

@@ -1,4 +1,4 @@
-import { parseDuration } from './amounts';
+import { parseDuration } from './duration';
 import { quote } from './fault';
 import { suggest } from './nearest';
 import { MS_PER } from './time-units';

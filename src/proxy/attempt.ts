@@ -3,6 +3,7 @@ import { readQuota } from '../apis/quota';
 import type { Ticket } from '../limiter/types';
 import type { NextOn } from '../policy/types';
 import type { Pass } from '../upstream/breaker';
+import { endOfTurn } from '../upstream/end-of-turn';
 import { Exchange, type Reply } from '../upstream/exchange';
 import type { Order } from './order';
 import { prepare } from './outgoing';
@@ -32,6 +33,7 @@ export async function send(order: Order, attempt: Attempt): Promise<Relayed | Se
   let reply: Reply | undefined;
   try {
     reply = await exchange.reply;
+    await endOfTurn();
     if (reply.status >= 400) {
       const error = await readProviderError(reply, poolKey);
       call.exchange = undefined;

@@ -1,6 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Refusal } from '../limiter/types';
-import type { FailedAttempt } from '../telemetry/events';
 import { retryDelayMs } from '../upstream/retry';
 import type { Lane } from '../upstream/upstreams';
 import { Account } from './account';
@@ -12,24 +11,9 @@ import { KeyChoice } from './key-choice';
 import type { Order } from './order';
 import type { Relayed } from './relay';
 import { standingHeaders } from './respond';
-import {
-  answerSetback,
-  breakerSetback,
-  outcomeOf,
-  refusalSetback,
-  usefulness,
-  type Setback,
-} from './setback';
+import { breakerSetback, isWorthRetrying, refusalSetback, type Setback } from './setback';
+import { SetbackHistory } from './setback-history';
 import { planTargets, type Plan, type Target } from './targets';
-
-const RETRIED = new Set<Setback['kind']>(['unreachable', 'unavailable', 'rate_limited']);
-
-interface Candidate {
-  readonly setback: Setback;
-  readonly target: Target;
-  readonly refusal: Refusal | undefined;
-  readonly ownHeaders: string[];
-}
 
 /**
  * Takes one call through its targets. For each: pick a key, admit, forward, settle. A setback
@@ -38,15 +22,13 @@ interface Candidate {
 export class Dispatch {
   private readonly plan: Plan;
   private readonly account: Account;
-  /** The setback that the caller gets if nothing serves it. */
-  private best?: Candidate;
-  private latest?: FailedAttempt;
+  private readonly setbacks: SetbackHistory;
   private sent = false;
-  private retried = false;
 
   constructor(private readonly order: Order) {
     this.plan = planTargets(order);
     this.account = new Account(order);
+    this.setbacks = new SetbackHistory(order.call);
     order.call.record.route = this.plan.route?.name;
   }
 
@@ -57,7 +39,7 @@ export class Dispatch {
       let setback: Setback | undefined;
       let bypassed: Target | undefined;
       for (const target of targets) {
-        if (setback) this.latest!.next = 'target';
+        if (setback) this.setbacks.goOnTo('target');
         setback = await this.tryTarget(target, target === targets.at(-1));
         if (!setback) return;
         const { kind, nextOn } = setback;
@@ -69,7 +51,7 @@ export class Dispatch {
       if (bypassed && !this.sent && !(setback = await this.tryTarget(bypassed, true))) return;
       // The provider may well have done the work that we stopped waiting for.
       if (setback?.kind === 'silent') this.account.charge(NOTHING_READ, false);
-      if (!call.left) this.giveUp();
+      if (!call.left) this.setbacks.answer();
     } finally {
       this.account.close();
     }
@@ -87,25 +69,26 @@ export class Dispatch {
     try {
       for (let attempts = 1; ;) {
         const mayRetry = attempts < provider.retry.attempts;
-        const result = await this.tryKey(target, lane, keys, isLast, mayRetry);
-        if (!result) return undefined;
-        const { setback, refusal } = result;
+        const setback = await this.tryKey(target, lane, keys, isLast, mayRetry);
+        if (!setback) return undefined;
+        const { refusal } = setback;
+        const ownHeaders = this.ownHeaders(target, refusal);
+        this.setbacks.add({ setback, target, keyName: keys?.key.name, ownHeaders });
 
         const sendable = refusal !== undefined || payload.bytes !== undefined;
         const keyAtFault = refusal ? this.account.isAboutKey(refusal) : keys?.blame(setback);
         if (keyAtFault && sendable && keys?.next()) {
-          this.latest!.next = 'key';
+          this.setbacks.goOnTo('key');
           continue;
         }
         const delayMs =
-          sendable && isRetried(setback) && lane.breaker.state !== 'open'
+          sendable && isWorthRetrying(setback) && lane.breaker.state !== 'open'
             ? retryDelayMs(provider.retry, attempts++, setback.retryAfterMs)
             : undefined;
         if (delayMs === undefined) return setback;
         await sleep(delayMs, undefined, { signal: call.signal }).catch(() => {});
         if (call.left) return undefined;
-        this.latest!.next = 'retry';
-        this.retried = true;
+        this.setbacks.goOnTo('retry');
         keys?.startOver();
       }
     } finally {
@@ -120,22 +103,20 @@ export class Dispatch {
     keys: KeyChoice | undefined,
     isLast: boolean,
     mayRetry: boolean,
-  ): Promise<Candidate | undefined> {
+  ): Promise<Setback | undefined> {
     const { order, account } = this;
     const { call } = order;
     // Calls that name no model, such as reads and cancels, have nothing in common that could fail.
     const guarded = target.model !== '';
     const pass = guarded ? breaker.enter() : undefined;
     if (guarded && !pass && (!isLast || target.upstream.provider.breaker.refuses)) {
-      return this.note(breakerSetback(nameOf(target), breaker.recoveryLeftMs), target, keys);
+      return breakerSetback(nameOf(target), breaker.recoveryLeftMs);
     }
     try {
       const keyHash = keys ? hashKey(keys.secret) : order.credential.keyHash;
       if (account.needsTicket(target, keyHash)) {
         const admission = await account.admit(target, keyHash);
-        if (admission.outcome === 'refused') {
-          return this.note(refusalSetback(admission), target, keys, admission);
-        }
+        if (admission.outcome === 'refused') return refusalSetback(admission);
       }
       if (call.left) return undefined;
       const { ticket } = account;
@@ -151,7 +132,7 @@ export class Dispatch {
         hasOtherKeys: keys !== undefined && target.upstream.pool.keys.length > 1,
       });
       if ('reading' in result) return void this.served(result, keys);
-      if (!call.left) return this.note(result, target, keys);
+      if (!call.left) return result;
       if (call.exchange?.sent) account.charge(NOTHING_READ, true);
       return undefined;
     } catch (error) {
@@ -182,34 +163,6 @@ export class Dispatch {
     }
   }
 
-  private note(setback: Setback, target: Target, keys?: KeyChoice, refusal?: Refusal): Candidate {
-    const { record } = this.order.call;
-    const { provider, model } = record;
-    this.latest = { provider, model, key: keys?.key.name, outcome: outcomeOf(setback) };
-    (record.tried ??= []).push(this.latest);
-    const candidate = { setback, target, refusal, ownHeaders: this.ownHeaders(target, refusal) };
-    if (!this.best || usefulness(setback) > usefulness(this.best.setback)) this.best = candidate;
-    return candidate;
-  }
-
-  private giveUp(): void {
-    const { call } = this.order;
-    const { record } = call;
-    const { setback, target, refusal, ownHeaders } = this.best!;
-    // A call that was charged is told of under the target that it was charged to.
-    if (!record.usage) {
-      record.provider = target.upstream.provider.name;
-      record.model = target.model;
-    }
-    if (refusal) {
-      record.limit = refusal.limit;
-      record.bucket = refusal.bucket;
-    }
-    // The SDK's retries would multiply ours.
-    if (this.retried && !refusal) ownHeaders.push('x-should-retry', 'false');
-    answerSetback(call, setback, ownHeaders);
-  }
-
   private ownHeaders(target: Target, refusal?: Refusal): string[] {
     const headers = refusal
       ? standingHeaders(refusal.standing, refusal.limit)
@@ -220,6 +173,3 @@ export class Dispatch {
 }
 
 const nameOf = ({ upstream, model }: Target): string => `${upstream.provider.name}/${model}`;
-
-const isRetried = ({ kind, answer }: Setback): boolean =>
-  RETRIED.has(kind) && !('headers' in answer && answer.headers['x-should-retry'] === 'false');

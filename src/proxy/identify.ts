@@ -1,6 +1,6 @@
 import { isUtf8 } from 'node:buffer';
 import type { CallRequest } from '../apis/types';
-import { parseDuration } from '../policy/amounts';
+import { parseDuration } from '../policy/duration';
 import { findTier } from '../policy/tiers';
 import type { Policy, Tier } from '../policy/types';
 import type { PodIdentity } from '../telemetry/events';

@@ -1,9 +1,8 @@
 import http, { IncomingMessage, ServerResponse } from 'node:http';
 import type { Http2Server, Http2Session } from 'node:http2';
 import { Server as NetServer, type Socket } from 'node:net';
-import type { Duplex } from 'node:stream';
 import type { TLSSocket } from 'node:tls';
-import { errorReply } from '../apis/errors';
+import { PARSED_HEADER_BYTES, refuseMalformed } from './bad-http';
 import type { Inbound, Outbound } from './call';
 
 export type Handler = (request: Inbound, response: Outbound) => void;
@@ -37,23 +36,8 @@ const SERVER_OPTIONS: http.ServerOptions = {
   // An upload takes as long as it takes.
   requestTimeout: 0,
   headersTimeout: 60_000,
-  maxHeaderSize: 64 * 1024,
+  maxHeaderSize: PARSED_HEADER_BYTES,
 };
-
-/** Its path may not have been read, so the answer takes the shape that most SDKs understand. */
-function refuseMalformed(error: NodeJS.ErrnoException, socket: Duplex): void {
-  const isAnswering = (socket as { _httpMessage?: ServerResponse })._httpMessage?.headersSent;
-  if (!error.code?.startsWith('HPE_') || !socket.writable || isAnswering)
-    return void socket.destroy();
-  const [status, message] =
-    error.code === 'HPE_HEADER_OVERFLOW'
-      ? [431, 'The request has more than 64 KB of headers.']
-      : [400, `The request is not valid HTTP. ${error.message}.`];
-  const { body } = errorReply('openai', { status, reason: 'bad_http', message });
-  const head = `HTTP/1.1 ${status} ${http.STATUS_CODES[status]}\r\nConnection: close\r\n`;
-  socket.write(`${head}Content-Type: application/json\r\n\r\n${body}`);
-  (socket as Socket).destroySoon();
-}
 
 /** One port that takes HTTP/1.1, HTTP/2 and WebSockets, with or without TLS. */
 export class Listener {

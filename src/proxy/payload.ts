@@ -39,7 +39,11 @@ export class Payload {
     if (!wanted && (length === undefined || length > MAX_KEPT_BYTES)) return;
     if (length !== undefined && length > MAX_METERED_BYTES) throw tooLarge();
     if (length !== undefined && !this.tryResize(length)) await this.waitForRoom(length, maxWaitMs);
-    this.bytes = length === 0 ? NO_BODY : await this.receive(length);
+    const { request } = this.call;
+    const hasArrived = request.readableLength === length;
+    this.bytes = hasArrived
+      ? ((request.read() as Buffer | null) ?? NO_BODY)
+      : await this.receive(length);
     if (!wanted) return;
     const encoding = encodingOf(this.call.header('content-encoding'));
     this.decoded = encoding ? await this.decode(this.bytes, encoding) : this.bytes;

@@ -4,6 +4,8 @@ import type { Limiter } from '../limiter/limiter';
 import type { LimitMatcher } from '../policy/matcher';
 import type { CallFacts } from '../policy/types';
 import type { CallRecord } from '../telemetry/events';
+import { endOfTurn } from '../upstream/end-of-turn';
+import { checkHeaderSize } from './bad-http';
 import { BodyRoom } from './body-room';
 import { Call, type Inbound, type Outbound } from './call';
 import { credentialOf } from './credentials';
@@ -63,6 +65,7 @@ export class Pipeline {
     this.inFlight++;
     this.openResponses++;
     try {
+      await endOfTurn();
       await new Dispatch(await this.read(call, payload)).run();
     } catch (error) {
       this.fail(call, error);
@@ -87,6 +90,7 @@ export class Pipeline {
     call.dialect = operation.dialect;
     record.endpoint = operation.endpoint;
 
+    checkHeaderSize(request);
     const tier = tierOf(call, pod, rules.policy);
     const maxWaitMs = maxWaitOf(call, pod, rules.policy);
     await payload.read(operation, maxWaitMs);

@@ -6,7 +6,6 @@ import { UsageEventFilter } from '../apis/usage-event-filter';
 import { createDecoder, encodingOf } from '../upstream/encodings';
 import type { Exchange, Reply } from '../upstream/exchange';
 import { ReplyBody } from '../upstream/reply-body';
-import { writeSoon } from '../upstream/write-batch';
 import { NOTHING_READ } from './bill';
 import { DecodingMeter } from './decoding-meter';
 import { masked, maskedBytes } from './mask';
@@ -59,7 +58,7 @@ export async function relay(
   let bytesToCome = filter ? NaN : Number(reply.headers['content-length']);
   if (source.isEmpty) response.flushHeaders();
 
-  // The last chunk of a reply of known length goes with its end, once the call is charged.
+  // The last chunk of a reply of known length goes with its end, in one write.
   let last: Buffer | undefined;
   let full = false;
   const onDrain = (): void => {
@@ -89,7 +88,7 @@ export async function relay(
   last ??= filter?.end();
   if (whole) {
     if (call.isGrpc) response.addTrailers(grpcTrailers(exchange, reply));
-    writeSoon(() => response.end(last));
+    response.end(last);
   } else {
     if (last?.length) response.write(last);
     response.flushHeaders();

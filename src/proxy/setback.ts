@@ -21,6 +21,8 @@ export interface Setback {
   readonly kind: SetbackKind;
   readonly answer: ProviderError | Problem;
   readonly retryAfterMs?: number;
+  /** Present where a limit, and not a provider, held the call back. */
+  readonly refusal?: Refusal;
   /** What a route must list in `nextOn` to go on; absent if nothing makes it. */
   readonly nextOn?: NextOn | 'always';
 }
@@ -38,7 +40,8 @@ const WORDING: Record<RefusalReason, string> = {
   denied: 'denies this call',
 };
 
-export function refusalSetback({ reason, limit, bucket, retryAfterMs }: Refusal): Setback {
+export function refusalSetback(refusal: Refusal): Setback {
+  const { reason, limit, bucket, retryAfterMs } = refusal;
   const subject = limit === undefined ? "The provider's own quota" : `Limit "${limit}"`;
   const wait = retryAfterMs === undefined ? '' : ` Retry in ${inWords(retryAfterMs)}.`;
   const message = `${subject} (bucket: ${bucket || 'shared'}) ${WORDING[reason]}.${wait}`;
@@ -46,6 +49,7 @@ export function refusalSetback({ reason, limit, bucket, retryAfterMs }: Refusal)
     kind: 'refused',
     answer: { status: reason === 'denied' ? 403 : 429, reason, message, retryAfterMs },
     retryAfterMs,
+    refusal,
     nextOn: limit === undefined ? 'provider_quota' : 'limit',
   };
 }
@@ -82,14 +86,16 @@ const BY_USEFULNESS: readonly SetbackKind[] = [
   'not_found',
 ];
 
-export function usefulness({ kind, answer, retryAfterMs }: Setback): number {
+export function usefulness({ kind, refusal }: Setback): number {
   // A refusal that will stand for long should not hide a target that may work in a moment.
-  const stands = kind === 'refused' && (retryAfterMs === undefined || isBudget(answer));
+  const stands = refusal && (refusal.retryAfterMs === undefined || refusal.reason === 'budget');
   return stands ? -BY_USEFULNESS.indexOf('breaker_open') - 0.5 : -BY_USEFULNESS.indexOf(kind);
 }
 
-const isBudget = (answer: Setback['answer']): boolean =>
-  'reason' in answer && answer.reason === 'budget';
+const RETRIED = new Set<SetbackKind>(['unreachable', 'unavailable', 'rate_limited']);
+
+export const isWorthRetrying = ({ kind, answer }: Setback): boolean =>
+  RETRIED.has(kind) && !('headers' in answer && answer.headers['x-should-retry'] === 'false');
 
 export const outcomeOf = ({ answer }: Setback): string =>
   'reason' in answer ? answer.reason : String(answer.status);

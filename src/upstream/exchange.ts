@@ -1,10 +1,11 @@
-import type { ClientHttp2Session, OutgoingHttpHeaders } from 'node:http2';
-import { Transform, type Duplex, type Readable } from 'node:stream';
+import type { Duplex, Readable } from 'node:stream';
 import type { Dispatcher } from 'undici';
 import type { HeaderMap } from '../apis/types';
+import { byName } from './header-map';
 import type { Origin } from './origin';
+import { forUndici, type Progress } from './outgoing-body';
+import { sendOverHttp2 } from './over-http2';
 import { ReplyBody } from './reply-body';
-import { writeSoon } from './write-batch';
 
 export interface Outgoing {
   readonly method: string;
@@ -26,15 +27,13 @@ export interface Reply {
   readonly socket: Duplex | undefined;
 }
 
-const LARGE_BODY_BYTES = 32 * 1024;
-const PIECE_BYTES = 2 ** 20;
 const ENDED = new Error('the call was ended');
 
 /**
  * One request to a provider and its reply, ended if the provider stays silent for too long.
- * The `on…` methods are how undici reports on an HTTP/1.1 request.
+ * The `on…` methods are how its connection reports on it, named as undici calls them.
  */
-export class Exchange implements Dispatcher.DispatchHandler {
+export class Exchange implements Dispatcher.DispatchHandler, Progress {
   /** Rejects if no reply begins. */
   readonly reply: Promise<Reply>;
   /** The request has been written to a connection, so the provider may bill it. */
@@ -48,12 +47,11 @@ export class Exchange implements Dispatcher.DispatchHandler {
   private over = false;
   private readonly silence: NodeJS.Timeout;
 
-  /** `onWritten` is told when a large body has left this process. */
   constructor(
     origin: Origin,
     outgoing: Outgoing,
     timeoutMs: number,
-    private readonly onWritten?: () => void,
+    readonly onWritten: (() => void) | undefined,
   ) {
     this.reply = new Promise((resolve, reject) => {
       this.resolve = resolve;
@@ -61,7 +59,7 @@ export class Exchange implements Dispatcher.DispatchHandler {
     });
     this.silence = setTimeout(onSilence, timeoutMs, this);
     if (outgoing.protocol === 'http2') void this.sendOverEither(origin, outgoing);
-    else writeSoon(() => this.sendOverHttp1(origin, outgoing));
+    else this.sendOverHttp1(origin, outgoing);
   }
 
   abort(): void {
@@ -90,13 +88,13 @@ export class Exchange implements Dispatcher.DispatchHandler {
   }
 
   onHeaders(status: number, fields: Buffer[], resume: () => void): boolean {
-    if (status >= 200) this.begin(status, fields.map(latin1), new ReplyBody(resume), undefined);
+    if (status >= 200) this.begin(status, fields.map(latin1), resume);
     return true;
   }
 
   /** A session may rest for as long as its two ends like. */
   onUpgrade(status: number, fields: Buffer[] | string[] | null, socket: Duplex): void {
-    this.begin(status, (fields as Buffer[]).map(latin1), new ReplyBody(() => {}), socket);
+    this.begin(status, (fields as Buffer[]).map(latin1), () => {}, socket);
     this.finish(true);
   }
 
@@ -115,93 +113,27 @@ export class Exchange implements Dispatcher.DispatchHandler {
     this.finish(false);
   }
 
-  private sendOverHttp1(origin: Origin, { method, path, headers, body, protocol }: Outgoing): void {
-    if (this.over) return;
-    const upgrade = protocol === 'websocket' ? protocol : undefined;
-    const isLarge = Buffer.isBuffer(body) && body.length > LARGE_BODY_BYTES;
-    const source = isLarge ? (this.inPieces(body) as unknown as Readable) : this.watched(body);
-    origin.pool.dispatch({ method, path, headers, body: source, upgrade }, this);
+  /** The reply's headers have come. `resume` asks for more of its body after a pause. */
+  begin(status: number, rawHeaders: string[], resume: () => void, socket?: Duplex): void {
+    const body = (this.body = new ReplyBody(resume));
+    this.heard();
+    this.resolve({ status, headers: byName(rawHeaders), rawHeaders, body, socket });
   }
 
-  /** undici keeps a buffer until the reply ends, and V8 a generator's arguments: this lets go. */
-  private inPieces(body: Buffer): IterableIterator<Buffer> {
-    const pieces: Buffer[] = [];
-    for (let at = 0; at < body.length; at += PIECE_BYTES)
-      pieces.push(body.subarray(at, at + PIECE_BYTES));
-    const iterator: IterableIterator<Buffer> = {
-      [Symbol.iterator]: () => iterator,
-      next: () => {
-        this.heard();
-        const value = pieces.shift();
-        if (value) return { value };
-        this.onWritten?.();
-        return { done: true, value };
-      },
-    };
-    return iterator;
+  private sendOverHttp1(origin: Origin, { method, path, headers, body, protocol }: Outgoing): void {
+    const upgrade = protocol === 'websocket' ? protocol : undefined;
+    origin.pool.dispatch({ method, path, headers, body: forUndici(body, this), upgrade }, this);
   }
 
   private async sendOverEither(origin: Origin, outgoing: Outgoing): Promise<void> {
     try {
       const session = await origin.http2();
       if (this.over) return;
-      if (session) this.sendOverHttp2(session, origin, outgoing);
+      if (session) sendOverHttp2(session, origin.host, outgoing, this);
       else this.sendOverHttp1(origin, outgoing);
     } catch (error) {
       this.onError(error as Error);
     }
-  }
-
-  private sendOverHttp2(session: ClientHttp2Session, origin: Origin, outgoing: Outgoing): void {
-    const { method, path, headers, body } = outgoing;
-    const fields = {
-      ...byName(headers),
-      ':method': method,
-      ':path': path,
-      ':authority': origin.host,
-    };
-    const stream = session.request(fields as OutgoingHttpHeaders, { endStream: false });
-    this.onConnect((error) => stream.destroy(error));
-    stream.on('response', (head) => {
-      const rawHeaders = Object.entries(head).flatMap(([name, values]) =>
-        [values].flat().flatMap((value) => [name, String(value)]),
-      );
-      this.begin(head[':status']!, rawHeaders, new ReplyBody(() => stream.resume()), undefined);
-      stream.on('data', (chunk: Buffer) => this.onData(chunk) || stream.pause());
-      // A stream that is reset ends too.
-      stream.on('end', () => this.finish(!stream.rstCode));
-    });
-    stream.on('trailers', (trailers) => (this.trailers = trailers));
-    stream.on('error', (error) => this.onError(error));
-    stream.on('close', () => this.onError(new Error('the stream was reset')));
-    const source = this.watched(body);
-    if (Buffer.isBuffer(source)) stream.end(source);
-    else source.pipe(stream);
-  }
-
-  /** An upload's progress is not silence. And if it fails, the caller's own stream must stay open. */
-  private watched(body: Buffer | Readable): Buffer | Readable {
-    if (Buffer.isBuffer(body)) return body;
-    const transform = (
-      chunk: Buffer,
-      _: unknown,
-      done: (error: null, chunk: Buffer) => void,
-    ): void => {
-      this.heard();
-      done(null, chunk);
-    };
-    return body.pipe(new Transform({ transform }));
-  }
-
-  private begin(
-    status: number,
-    rawHeaders: string[],
-    body: ReplyBody,
-    socket: Duplex | undefined,
-  ): void {
-    this.body = body;
-    this.heard();
-    this.resolve({ status, headers: byName(rawHeaders), rawHeaders, body, socket });
   }
 
   private finish(whole: boolean): void {
@@ -215,12 +147,3 @@ export class Exchange implements Dispatcher.DispatchHandler {
 const onSilence = (exchange: Exchange): void => exchange.timeOut();
 
 const latin1 = (bytes: Buffer): string => bytes.toString('latin1');
-
-function byName(raw: readonly string[]): HeaderMap {
-  const headers: Record<string, string> = {};
-  for (let i = 0; i < raw.length; i += 2) {
-    const name = raw[i]!.toLowerCase();
-    headers[name] = Object.hasOwn(headers, name) ? `${headers[name]},${raw[i + 1]}` : raw[i + 1]!;
-  }
-  return headers;
-}

@@ -1,9 +1,9 @@
 import { Readable } from 'node:stream';
+import { endOfTurn } from './end-of-turn';
 
 const HIGH_WATER_BYTES = 128 * 1024;
 /** Chunks smaller than this on average are worth a copy, to save a write for each. */
 const SMALL_CHUNK_BYTES = 4096;
-const NEXT_TURN = Promise.resolve();
 
 /**
  * The bytes of a reply on their way from a provider. It stands in for a stream, at a fraction of
@@ -86,7 +86,7 @@ export class ReplyBody {
   private schedule(): void {
     if (this.scheduled || !(this.onChunk ?? this.onArrival)) return;
     this.scheduled = true;
-    void NEXT_TURN.then(() => {
+    void endOfTurn().then(() => {
       this.scheduled = false;
       this.deliver();
     });

@@ -1,6 +1,6 @@
 import { deepEqual, equal, ok } from 'node:assert';
 import { readdirSync, readFileSync } from 'node:fs';
-import { parseDuration } from '../../src/policy/amounts';
+import { parseDuration } from '../../src/policy/duration';
 import { formatFault, type Fault } from '../../src/policy/fault';
 import { compileGlobs } from '../../src/policy/glob';
 import { GlobIndex } from '../../src/policy/glob-index';

@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { parseDuration } from '../../src/policy/amounts';
+import { parseDuration } from '../../src/policy/duration';
 import { BadValue, parseBudget, parseMoment, parseRate } from '../../src/policy/quantities';
 
 const seeded = { seed: 7, numRuns: 1000 };

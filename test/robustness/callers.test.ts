@@ -153,5 +153,16 @@ test.each([
   const { proxy } = await guarded();
   const response = await proxy.post('/anthropic/v1/messages', body, headers);
   expect(response.status).toBe(status);
-  expect(await response.json()).toMatchObject({ error: { message: expect.any(String) } });
+  expect(await response.json()).toMatchObject({
+    type: 'error',
+    error: { message: expect.any(String) },
+  });
+});
+
+test('headers too large to find the path in are refused too', async () => {
+  const { proxy } = await guarded();
+  const headers = { 'x-padding': 'x'.repeat(270_000) };
+  const response = await proxy.post('/anthropic/v1/messages', '{}', headers);
+  expect(response.status).toBe(431);
+  expect((await response.json()).error.message).toMatch(/64 KB/);
 });

@@ -4,7 +4,7 @@ import { dirname, join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pino from 'pino';
 import type { PortOptions } from '../proxy/command';
-import { listen } from '../proxy/listen';
+import { listen, urlOf } from '../listen';
 import { ConfigFiles } from '../proxy/config-files';
 import { startProxy } from '../proxy/start';
 import { demoPolicy, STANDBY_KEY } from './policy';
@@ -52,7 +52,8 @@ export async function runDemo(ports: PortOptions): Promise<void> {
 
   const provider = new ProviderServer();
   const policyFile = join(folder, POLICY_FILE);
-  writeFileSync(policyFile, demoPolicy(await listen(provider.server, '127.0.0.1', 0, '')));
+  const providerPort = await listen(provider.server, '127.0.0.1', 0);
+  writeFileSync(policyFile, demoPolicy(urlOf('127.0.0.1', providerPort)));
   writeFileSync(join(folder, STANDBY_KEY), 'not-a-real-key');
 
   // So that the page names the policy without the folder.

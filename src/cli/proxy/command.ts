@@ -1,8 +1,8 @@
 import { hostname, tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { Command, InvalidArgumentError, type Option } from 'commander';
-import { parseDuration } from '../../policy/amounts';
-import { flag, portFlag, repeatable, toggle } from '../flags';
+import { InvalidArgumentError, type Command, type Option } from 'commander';
+import { parseDuration } from '../../policy/duration';
+import { commandWith, flag, portFlag, repeatable, toggle } from '../flags';
 import { sidecarFlags, type SidecarOptions } from '../sidecar';
 import { ConfigFiles } from './config-files';
 import { tuneEngine } from './engine';
@@ -58,10 +58,8 @@ function megabytes(text: string): number {
 export function proxyCommand(): Command {
   const stateHome =
     process.env.XDG_STATE_HOME || join(process.env.HOME ?? tmpdir(), '.local', 'state');
-  const command = new Command('proxy').description(
-    'Limits the calls sent through it: as a sidecar, or on a laptop or a VM.',
-  );
-  for (const option of [
+  const purpose = 'Limits the calls sent through it: as a sidecar, or on a laptop or a VM.';
+  const command = commandWith('proxy', purpose, [
     repeatable('--config <file>', 'a policy, or ConfigMap manifests that hold one; repeatable'),
     flag('--redis <url>', 'share limits through this Redis, and not in memory'),
     ...portFlags(),
@@ -83,9 +81,7 @@ export function proxyCommand(): Command {
       join(stateHome, 'tokenweir'),
     ),
     ...sidecarFlags(),
-  ]) {
-    command.addOption(option);
-  }
+  ]);
   return command.action(async (flags: ProxyOptions & { config?: string[] }) => {
     if (flags.feedUrl && flags.config) command.error('Give --config or --feed-url, not both.');
     const files = flags.feedUrl ? undefined : new ConfigFiles(flags.config ?? []);

@@ -12,10 +12,10 @@ import type { Log } from '../../telemetry/log';
 import { isLoopback, type Network } from '../../upstream/connect';
 import { KeySource } from '../../upstream/key-source';
 import { Upstreams } from '../../upstream/upstreams';
+import { listen, urlOf } from '../listen';
 import { prepareSidecar, type Sidecar } from '../sidecar';
 import { adminPages } from './admin-pages';
 import type { ProxyOptions } from './command';
-import { listen } from './listen';
 import { LivePolicy } from './live-policy';
 import { followPolicy } from './policy-source';
 
@@ -63,7 +63,7 @@ export async function startProxy(options: ProxyOptions, log: Log): Promise<Runni
   const plain = Listener.plain(
     (request, response) => void pipeline.serve(request, response, false),
   );
-  const url = await listen(plain.server, options.host, options.port, '--port');
+  const port = await listen(plain.server, options.host, options.port);
   const listeners = [plain, ...(await intercept(sidecar, pipeline))];
   // Last, since an answer from /readyz says that every port is open.
   const admin = createAdminServer(
@@ -77,11 +77,11 @@ export async function startProxy(options: ProxyOptions, log: Log): Promise<Runni
       metrics,
     }),
   );
-  const adminUrl = await listen(admin, options.adminHost, options.adminPort, '--admin-port');
+  const adminPort = await listen(admin, options.adminHost, options.adminPort, '--admin-port');
 
   return {
-    url,
-    adminUrl,
+    url: urlOf(options.host, port),
+    adminUrl: urlOf(options.adminHost, adminPort),
     hurry: () => listeners.forEach((listener) => listener.abort()),
     async stop() {
       listeners.forEach((listener) => listener.close());

@@ -1,4 +1,4 @@
-import { parseDuration } from '../../policy/amounts';
+import { parseDuration } from '../../policy/duration';
 import { quote } from '../../policy/fault';
 import { findTier } from '../../policy/tiers';
 import type { Policy } from '../../policy/types';

@@ -1,0 +1,36 @@
+import { STATUS_CODES, type ServerResponse } from 'node:http';
+import type { Socket } from 'node:net';
+import type { Duplex } from 'node:stream';
+import { errorReply } from '../apis/errors';
+import type { Inbound } from './call';
+import { CallProblem } from './problem';
+
+const MAX_HEADER_BYTES = 64 * 1024;
+/** Node's parser reads on past the limit, since the refusal's shape depends on the path. */
+export const PARSED_HEADER_BYTES = 4 * MAX_HEADER_BYTES;
+
+const tooManyHeaders = (): CallProblem =>
+  new CallProblem(431, 'bad_http', 'The request has more than 64 KB of headers.');
+
+export function checkHeaderSize({ url, rawHeaders }: Inbound): void {
+  let bytes = url?.length ?? 0;
+  for (const text of rawHeaders) bytes += text.length;
+  if (bytes > MAX_HEADER_BYTES) throw tooManyHeaders();
+}
+
+/** Its path may not have been read, so the answer takes the shape that most SDKs understand. */
+export function refuseMalformed(error: NodeJS.ErrnoException, socket: Duplex): void {
+  const isAnswering = (socket as { _httpMessage?: ServerResponse })._httpMessage?.headersSent;
+  if (!error.code?.startsWith('HPE_') || !socket.writable || isAnswering) {
+    return void socket.destroy();
+  }
+  const problem =
+    error.code === 'HPE_HEADER_OVERFLOW'
+      ? tooManyHeaders()
+      : new CallProblem(400, 'bad_http', `The request is not valid HTTP. ${error.message}.`);
+  const head = `HTTP/1.1 ${problem.status} ${STATUS_CODES[problem.status]}\r\nConnection: close\r\n`;
+  socket.write(
+    `${head}Content-Type: application/json\r\n\r\n${errorReply('openai', problem).body}`,
+  );
+  (socket as Socket).destroySoon();
+}

@@ -1,0 +1,50 @@
+import { Transform, type Readable } from 'node:stream';
+
+const LARGE_BYTES = 32 * 1024;
+const PIECE_BYTES = 2 ** 20;
+
+/** Is told how the sending of a request's body goes. */
+export interface Progress {
+  /** More of it has left, so the provider is not silent. */
+  heard(): void;
+  /** A large body has left this process. */
+  readonly onWritten: (() => void) | undefined;
+}
+
+/** A streamed body goes through a copy: if the upload fails, the caller's own stream must stay open. */
+export function watched(body: Buffer | Readable, progress: Progress): Buffer | Readable {
+  if (Buffer.isBuffer(body)) return body;
+  return body.pipe(
+    new Transform({
+      transform(chunk: Buffer, _, done) {
+        progress.heard();
+        done(null, chunk);
+      },
+    }),
+  );
+}
+
+/** A body as undici is given it. Its types leave out the iterators that it accepts. */
+export function forUndici(body: Buffer | Readable, progress: Progress): Buffer | Readable {
+  const isLarge = Buffer.isBuffer(body) && body.length > LARGE_BYTES;
+  return isLarge ? (inPieces(body, progress) as unknown as Readable) : watched(body, progress);
+}
+
+/** undici keeps a buffer until the reply ends, and V8 a generator's arguments: this lets go. */
+function inPieces(body: Buffer, progress: Progress): IterableIterator<Buffer> {
+  const pieces: Buffer[] = [];
+  for (let at = 0; at < body.length; at += PIECE_BYTES) {
+    pieces.push(body.subarray(at, at + PIECE_BYTES));
+  }
+  const iterator: IterableIterator<Buffer> = {
+    [Symbol.iterator]: () => iterator,
+    next() {
+      progress.heard();
+      const value = pieces.shift();
+      if (value) return { value };
+      progress.onWritten?.();
+      return { done: true, value };
+    },
+  };
+  return iterator;
+}

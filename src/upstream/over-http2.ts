@@ -1,0 +1,32 @@
+import type { ClientHttp2Session, OutgoingHttpHeaders } from 'node:http2';
+import type { Exchange, Outgoing } from './exchange';
+import { byName } from './header-map';
+import { watched } from './outgoing-body';
+
+/** Sends a request on an HTTP/2 session, and reports on it to its exchange. */
+export function sendOverHttp2(
+  session: ClientHttp2Session,
+  authority: string,
+  { method, path, headers, body }: Outgoing,
+  exchange: Exchange,
+): void {
+  const fields = { ...byName(headers), ':method': method, ':path': path, ':authority': authority };
+  const stream = session.request(fields as OutgoingHttpHeaders, { endStream: false });
+  exchange.onConnect((error) => stream.destroy(error));
+  const onReset = (): void => exchange.onError(new Error('the stream was reset'));
+  stream.on('response', (head) => {
+    const rawHeaders = Object.entries(head).flatMap(([name, values]) =>
+      [values].flat().flatMap((value) => [name, String(value)]),
+    );
+    exchange.begin(head[':status']!, rawHeaders, () => stream.resume());
+    stream.on('data', (chunk: Buffer) => exchange.onData(chunk) || stream.pause());
+    // A stream that is reset ends too.
+    stream.on('end', () => (stream.rstCode ? onReset() : exchange.onComplete()));
+  });
+  stream.on('trailers', (trailers) => (exchange.trailers = trailers));
+  stream.on('error', (error) => exchange.onError(error));
+  stream.on('close', onReset);
+  const source = watched(body, exchange);
+  if (Buffer.isBuffer(source)) stream.end(source);
+  else source.pipe(stream);
+}
