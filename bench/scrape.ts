@@ -1,18 +1,33 @@
-// The size and time of a scrape after 100,000 different models, users and paths, and what the page
-// and `status` cost each call: npm run build && node scripts/run.mjs bench/scrape.ts [CALLS]
+// The size and time of a scrape after 100,000 different models, users and paths, and what it costs
+// to record a call: npm run build && node scripts/run.mjs bench/scrape.ts [CALLS]
 import { readFileSync } from 'node:fs';
+import { GCProfiler, getHeapStatistics } from 'node:v8';
+import pino from 'pino';
 import { LimitMatcher } from '../src/policy/matcher';
 import { Activity } from '../src/telemetry/activity/activity';
+import { CallLog } from '../src/telemetry/call-log';
+import { CallMetrics } from '../src/telemetry/call-metrics';
+import type { CallRecord } from '../src/telemetry/events';
+import { Metrics } from '../src/telemetry/instruments';
 import { crowdedProxy } from '../test/telemetry/crowd';
-import { policyOf, record } from '../test/telemetry/records';
+import { policyOf, record, refusedBy } from '../test/telemetry/records';
 
 const CALLS = Number(process.argv[2] ?? 100_000);
+const ROUNDS = 5;
+const KINDS_OF_CALL = {
+  served: () => ({}),
+  'served, each for another user': (index: number) => ({ user: `user-${index}` }),
+  'queued and estimated': () => ({ waitedMs: 20, estimated: 'no_price' }),
+  refused: () => ({ ...refusedBy('b'), bucket: 'team=shop', firstByteMs: undefined }),
+};
 
 /** Of a process's main thread, on Linux. Unlike the time, it does not grow on a busy machine. */
 const cpuMsOf = (pid: number): number =>
   parseInt(readFileSync(`/proc/${pid}/schedstat`, 'utf8')) / 1e6;
 
 async function timed(url: string, pid: number): Promise<string> {
+  // The first `fetch` loads this process's own client, which is no part of a scrape.
+  await (await fetch(new URL('/healthz', url))).text();
   const cpuBefore = cpuMsOf(pid);
   const times: number[] = [];
   let bytes = 0;
@@ -28,24 +43,49 @@ async function timed(url: string, pid: number): Promise<string> {
   return `${Math.round(bytes / 1000)} KB, median ${median} ms, slowest ${most} ms, mean CPU ${cpu} ms`;
 }
 
-function activityCost(users: number): string {
+/** The CPU and the heap that a step takes for each call, once it is warm. */
+function costOf(step: (call: CallRecord) => void, calls: readonly CallRecord[]): string {
+  calls.forEach(step);
+  const collections = new GCProfiler();
+  collections.start();
+  const [heapBefore, cpuBefore] = [getHeapStatistics().used_heap_size, process.cpuUsage()];
+  for (let round = 0; round < ROUNDS; round++) calls.forEach(step);
+  const { user, system } = process.cpuUsage(cpuBefore);
+  let bytes = getHeapStatistics().used_heap_size - heapBefore;
+  for (const { beforeGC, afterGC } of collections.stop().statistics) {
+    bytes += beforeGC.heapStatistics.usedHeapSize - afterGC.heapStatistics.usedHeapSize;
+  }
+  const each = (sum: number): string => (sum / ROUNDS / calls.length).toFixed(0);
+  return `${each(1000 * (user + system))} ns and ${each(bytes)} B`;
+}
+
+function recordingCosts(changesOf: (index: number) => object): string {
   const limits = [
     { name: 'a', requests: '9/s' },
     { name: 'b', per: 'team', tokens: '9/s' },
   ];
   const matcher = new LimitMatcher(policyOf({ limits }));
-  const calls = Array.from({ length: 5 * CALLS }, (_, i) =>
-    record({ user: `user-${i % users}`, limits: matcher.match({ team: 'shop' } as never, 0) }),
+  // Through JSON, each call has strings of its own, as one that was read from a request has.
+  const calls: CallRecord[] = Array.from({ length: CALLS }, (_, i) =>
+    Object.assign(JSON.parse(JSON.stringify(record(changesOf(i)))), {
+      limits: matcher.match({ team: 'shop' } as never, 0),
+    }),
   );
+  const metrics = new CallMetrics(new Metrics());
   const activity = new Activity();
-  const before = process.cpuUsage();
-  for (const call of calls) activity.record(call, Date.now());
-  const { user, system } = process.cpuUsage(before);
-  return `${((user + system) / calls.length).toFixed(2)} µs a call`;
+  const log = new CallLog(pino({ enabled: false }), {} as never, false);
+  const now = Date.now();
+  return [
+    `metrics ${costOf((call) => metrics.record(call), calls)}`,
+    `activity ${costOf((call) => activity.record(call, now), calls)}`,
+    `log ${costOf((call) => log.record(call), calls)}`,
+  ].join(', ');
 }
 
 async function main(): Promise<void> {
-  for (const users of [1, CALLS]) console.log(`activity, ${users} users: ${activityCost(users)}`);
+  console.log('Recording a call');
+  for (const [name, changesOf] of Object.entries(KINDS_OF_CALL))
+    console.log(`  ${name}: ${recordingCosts(changesOf)}`);
   for (const crowd of [
     { limits: 0, long: false },
     { limits: 997, long: true },

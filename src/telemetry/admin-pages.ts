@@ -35,7 +35,7 @@ export function commonPages(metrics: Metrics, observer: Observer): AdminPages {
     '/healthz': ALIVE,
     '/metrics': {
       open: true,
-      answer: async () => ({ type: metrics.contentType, body: await metrics.metrics() }),
+      answer: async () => ({ type: metrics.contentType, body: await metrics.scrape() }),
     },
     '/overview': { answer: async () => json(await observer.overview()) },
     '/limit': {

@@ -5,6 +5,8 @@ import type { Log } from './log';
 const TROUBLE_LINES_A_SECOND = 10;
 const LONGEST_NAME = 256;
 
+const cut = (name: string): string => name.slice(0, LONGEST_NAME);
+
 /** Writes a line for every call if asked to, and otherwise for a few troubled calls a second. */
 export class CallLog {
   private second = 0;
@@ -20,13 +22,19 @@ export class CallLog {
   record(call: CallRecord): void {
     const troubled =
       call.status === 'rate_limited' || call.status === 'error' || call.tried || call.rejections;
-    if (!this.everyCall && !(troubled && this.hasRoom())) return;
+    if (this.everyCall || (troubled && this.hasRoom()))
+      this.write(troubled ? 'warn' : 'info', call);
+  }
+
+  private write(level: 'info' | 'warn', call: CallRecord): void {
     const { cost, durationMs, firstByteMs, waitedMs, user, model, ...rest } = call;
     const line = {
       ...this.identity,
-      user: user.slice(0, LONGEST_NAME),
-      model: model.slice(0, LONGEST_NAME),
+      user: cut(user),
+      model: cut(model),
       ...rest,
+      replyModel: call.replyModel && cut(call.replyModel),
+      tried: call.tried?.map((attempt) => ({ ...attempt, model: cut(attempt.model) })),
       limits: undefined,
       earlierLimits: undefined,
       dollars: cost / NANODOLLARS_PER_DOLLAR,
@@ -36,7 +44,7 @@ export class CallLog {
       linesLeftOut: this.leftOut || undefined,
     };
     this.leftOut = 0;
-    this.log[troubled ? 'warn' : 'info'](line, 'call');
+    this.log[level](line, 'call');
   }
 
   private hasRoom(): boolean {

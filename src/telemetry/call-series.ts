@@ -1,5 +1,6 @@
 import type { CallRecord, CallStatus } from './events';
 import { OTHER, shortLabel, type Room } from './instruments';
+import type { Histogram } from './timings';
 
 const MAX_SERIES = 100;
 /** Names that no provider has served take only this many, so that junk cannot crowd out real ones. */
@@ -11,30 +12,30 @@ const COUNTER_LINES = 8;
 const TIMING_LINES = 34;
 
 type SeriesLabels = { provider: string; model: string; endpoint: string };
+type SeriesTimes = Readonly<Record<'duration' | 'firstByte', Histogram>>;
 
 /** The running totals of one provider, model and endpoint. */
 export class CallSeries {
-  readonly requests: Record<CallStatus, Map<number, number>> = {
-    success: new Map(),
-    rate_limited: new Map(),
-    error: new Map(),
-    aborted: new Map(),
-  };
+  readonly endings: { readonly status: CallStatus; readonly code: number; calls: number }[] = [];
   readonly tokens = { input: 0, cached_input: 0, cache_write: 0, output: 0 };
   /** Nanodollars. */
   cost = 0;
   charged = false;
+  /** A provider has served one of its calls. */
   proven = false;
-  /** The labels of its histograms. They take far more room, so fewer series get their own. */
-  timedAs: SeriesLabels;
+  /** Histograms take far more room than counters, so most series share their provider's. */
+  hasOwnTimes = false;
 
-  constructor(readonly labels: SeriesLabels) {
-    this.timedAs = { provider: labels.provider, model: OTHER, endpoint: OTHER };
-  }
+  constructor(
+    readonly labels: SeriesLabels,
+    public times: SeriesTimes,
+  ) {}
 
-  add({ status, code, usage, cost }: CallRecord): void {
-    const byCode = this.requests[status];
-    byCode.set(code, (byCode.get(code) ?? 0) + 1);
+  add({ status, code, durationMs, firstByteMs, usage, cost }: CallRecord): void {
+    this.countEnding(status, code);
+    // Refusals take no time, and would make an overloaded provider look fast.
+    if (status !== 'rate_limited') this.times.duration.observe(durationMs / 1000);
+    if (firstByteMs !== undefined) this.times.firstByte.observe(firstByteMs / 1000);
     if (!usage) return;
     this.charged = true;
     this.tokens.input += usage.input;
@@ -42,6 +43,13 @@ export class CallSeries {
     this.tokens.cache_write += usage.cacheWrite;
     this.tokens.output += usage.output;
     this.cost += cost;
+  }
+
+  private countEnding(status: CallStatus, code: number): void {
+    for (const ending of this.endings) {
+      if (ending.code === code && ending.status === status) return void ending.calls++;
+    }
+    this.endings.push({ status, code, calls: 1 });
   }
 }
 
@@ -54,6 +62,7 @@ export class CallSeriesTable {
   constructor(
     private readonly counterRoom: Room,
     private readonly timingRoom: Room,
+    private readonly timesOf: (labels: SeriesLabels) => SeriesTimes,
   ) {}
 
   find(call: CallRecord): CallSeries {
@@ -67,7 +76,7 @@ export class CallSeriesTable {
     if (served && !series.proven) {
       series.proven = true;
       this.unproven--;
-      this.time(series);
+      this.timeApart(series);
     }
     return series;
   }
@@ -78,20 +87,25 @@ export class CallSeriesTable {
     return this.counterRoom.take({ provider, model, endpoint }, COUNTER_LINES);
   }
 
-  private time(series: CallSeries): void {
-    const { labels, timedAs } = series;
-    if (timedAs !== labels && this.timingRoom.take(labels, TIMING_LINES)) series.timedAs = labels;
+  private timeApart(series: CallSeries): void {
+    if (series.hasOwnTimes || !this.timingRoom.take(series.labels, TIMING_LINES)) return;
+    series.hasOwnTimes = true;
+    series.times = this.timesOf(series.labels);
   }
 
   private existing({ provider, endpoint }: CallRecord, model: string): CallSeries | undefined {
-    return this.byModel
-      .get(model)
-      ?.find(({ labels }) => labels.provider === provider && labels.endpoint === endpoint);
+    const ofModel = this.byModel.get(model);
+    if (!ofModel) return undefined;
+    for (const series of ofModel) {
+      if (series.labels.provider === provider && series.labels.endpoint === endpoint) return series;
+    }
+    return undefined;
   }
 
   private create({ provider, endpoint }: CallRecord, model: string): CallSeries {
-    const series = new CallSeries({ provider, model, endpoint });
-    if (this.all.length < TIMED_ON_TRUST) this.time(series);
+    const sharedTimes = this.timesOf({ provider, model: OTHER, endpoint: OTHER });
+    const series = new CallSeries({ provider, model, endpoint }, sharedTimes);
+    if (this.all.length < TIMED_ON_TRUST) this.timeApart(series);
     this.all.push(series);
     this.byModel.set(model, [...(this.byModel.get(model) ?? []), series]);
     this.unproven++;

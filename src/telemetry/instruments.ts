@@ -1,12 +1,13 @@
+/// <reference lib="es2024.string" />
+
 export type Labels = Record<string, string | number>;
 export type Sample = readonly [labels: Labels, value: number];
 
 const LONGEST_NAME = 100;
-const SURROGATE = /[\ud800-\udfff]/;
 
 /** Cuts a name that a caller chose. The copy is valid Unicode, and holds no long original alive. */
 export const shortLabel = (name: string): string =>
-  name.length <= LONGEST_NAME && !SURROGATE.test(name)
+  name.length <= LONGEST_NAME && name.isWellFormed()
     ? name
     : Buffer.from(name.slice(0, LONGEST_NAME)).toString();
 
@@ -25,19 +26,33 @@ export class Room {
     private readonly bytesALine: number,
   ) {}
 
-  /** False if this many lines with these labels no longer fit. */
+  get isFull(): boolean {
+    return this.bytes < 0;
+  }
+
+  /** False if this many lines with these labels no longer fit, and from then on. */
   take(labels: Labels, lines = 1): boolean {
-    const needed = lines * (this.bytesALine + bytesOf(labels));
-    if (needed > this.bytes) return false;
-    this.bytes -= needed;
-    return true;
+    if (!this.isFull) this.bytes -= lines * (this.bytesALine + bytesOf(labels));
+    return !this.isFull;
   }
 }
 
+const SPECIAL = /["\\\n]/g;
 const escaped = (character: string): string => (character === '\n' ? '\\n' : `\\${character}`);
 
-const pairOf = (label: string, labels: Labels): string =>
-  `${label}="${String(labels[label]).replace(/["\\\n]/g, escaped)}"`;
+function pairsOf(names: readonly string[], labels: Labels): string {
+  let pairs = '';
+  for (const name of names) {
+    pairs += `${pairs && ','}${name}="${String(labels[name]).replace(SPECIAL, escaped)}"`;
+  }
+  return pairs;
+}
+
+export interface Family {
+  readonly name: string;
+  readonly help: string;
+  readonly labelNames?: readonly string[];
+}
 
 /**
  * What one process exports, in Prometheus's text format. Every series carries the shared labels.
@@ -53,70 +68,48 @@ export class Metrics {
     return new Room(kilobytes * 1000, LINE_BYTES + bytesOf(this.shared));
   }
 
-  add(type: string, name: string, help: string, lines: () => string | Promise<string>): void {
+  add(type: string, { name, help }: Family, lines: () => string | Promise<string>): void {
     this.families.push(
       async () => `# HELP ${name} ${help}\n# TYPE ${name} ${type}\n${await lines()}`,
     );
   }
 
-  /** A series' labels as they stand between braces. */
-  pairs(names: readonly string[], labels: Labels): string {
-    const pairs = names.map((label) => pairOf(label, labels));
-    for (const label in this.shared)
-      if (!names.includes(label)) pairs.push(pairOf(label, this.shared));
-    return pairs.join();
+  /** Returns a function that writes a series' labels as they stand between braces. */
+  labelWriter({ labelNames = [] }: Family): (labels: Labels) => string {
+    const sharedNames = Object.keys(this.shared).filter((name) => !labelNames.includes(name));
+    const shared = pairsOf(sharedNames, this.shared);
+    const ending = shared && labelNames.length > 0 ? `,${shared}` : shared;
+    return (labels) => pairsOf(labelNames, labels) + ending;
   }
 
-  async metrics(): Promise<string> {
+  async scrape(): Promise<string> {
     return (await Promise.all(this.families.map((text) => text()))).join('\n');
   }
 }
 
-export interface Collected {
-  readonly name: string;
-  readonly help: string;
-  readonly labelNames?: readonly string[];
-  /** Called at each scrape, so that calls pay nothing for labels. */
+interface SampledFamily extends Family {
+  /** Called at each scrape, so that calls pay nothing for labels. Like samples add up. */
   readonly samples: () => Iterable<Sample> | Promise<Iterable<Sample>>;
 }
 
-/** Samples with the same labels add up. */
-const adding =
-  (type: string) =>
-  (metrics: Metrics, { name, help, labelNames = [], samples }: Collected): void =>
-    metrics.add(type, name, help, async () => {
-      const sums = new Map<string, number>();
-      for (const [labels, value] of await samples()) {
-        const pairs = metrics.pairs(labelNames, labels);
-        sums.set(pairs, (sums.get(pairs) ?? 0) + value);
-      }
-      return [...sums].map(([pairs, sum]) => `${name}${pairs && `{${pairs}}`} ${sum}\n`).join('');
-    });
+function addSampled(type: string, metrics: Metrics, family: SampledFamily): void {
+  const write = metrics.labelWriter(family);
+  metrics.add(type, family, async () => {
+    const sums = new Map<string, number>();
+    for (const [labels, value] of await family.samples()) {
+      const pairs = write(labels);
+      sums.set(pairs, (sums.get(pairs) ?? 0) + value);
+    }
+    let lines = '';
+    sums.forEach((sum, pairs) => (lines += `${family.name}${pairs && `{${pairs}}`} ${sum}\n`));
+    return lines;
+  });
+}
 
-export const addCounter = adding('counter');
-export const addGauge = adding('gauge');
+export const addCounter = (metrics: Metrics, family: SampledFamily): void =>
+  addSampled('counter', metrics, family);
+export const addGauge = (metrics: Metrics, family: SampledFamily): void =>
+  addSampled('gauge', metrics, family);
 
 /** The samples of a metric that has no labels. */
 export const only = (value: number | boolean): Sample[] => [[{}, Number(value)]];
-
-/** Counts rare events by label values. Once its room is full, new ones count as `overflow` says. */
-export class Tally {
-  private readonly counts = new Map<string, [Labels, number]>();
-
-  constructor(
-    registry: Metrics,
-    description: Omit<Collected, 'samples'>,
-    private readonly room: Room,
-    private readonly overflow: Labels,
-  ) {
-    addCounter(registry, { ...description, samples: () => this.counts.values() });
-  }
-
-  add(labels: Labels, force = false): void {
-    const key = Object.values(labels).join('\n');
-    const sample = this.counts.get(key);
-    if (sample) sample[1]++;
-    else if (force || this.room.take(labels)) this.counts.set(key, [labels, 1]);
-    else this.add({ ...labels, ...this.overflow }, true);
-  }
-}

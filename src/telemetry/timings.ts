@@ -1,55 +1,59 @@
-import type { Labels, Metrics } from './instruments';
+import type { Family, Labels, Metrics } from './instruments';
 
-interface Counts {
-  readonly labels: Labels;
+/** The times of one series. */
+export class Histogram {
   /** For each bound, and last for all above them. */
-  readonly buckets: number[];
-  sum: number;
+  private readonly counts: number[];
+  private sum = 0;
+
+  constructor(private readonly bounds: readonly number[]) {
+    this.counts = [...bounds.map(() => 0), 0];
+  }
+
+  observe(seconds: number): void {
+    const { bounds } = this;
+    let bucket = 0;
+    while (bucket < bounds.length && seconds > bounds[bucket]!) bucket++;
+    this.counts[bucket]!++;
+    this.sum += seconds;
+  }
+
+  /** None until it has a time. */
+  lines(name: string, pairs: string): string {
+    const ending = `",${pairs}} `;
+    let lines = '';
+    let count = 0;
+    this.counts.forEach((calls, bucket) => {
+      lines += `${name}_bucket{le="${this.bounds[bucket] ?? '+Inf'}${ending}${(count += calls)}\n`;
+    });
+    if (count === 0) return '';
+    return `${lines}${name}_sum{${pairs}} ${this.sum}\n${name}_count{${pairs}} ${count}\n`;
+  }
 }
 
-/** A histogram that is cheap enough for every call: it knows a labels object that it has seen. */
+/** A family of histograms. */
 export class Timings {
-  private readonly byValue = new Map<string, Counts>();
-  private readonly byIdentity = new WeakMap<Labels, Counts>();
+  private readonly byPairs = new Map<string, Histogram>();
+  private readonly write: (labels: Labels) => string;
 
   constructor(
-    private readonly metrics: Metrics,
-    name: string,
-    help: string,
+    metrics: Metrics,
+    family: Required<Family>,
     private readonly bounds: readonly number[],
   ) {
-    metrics.add('histogram', name, help, () =>
-      [...this.byValue.values()].map((counts) => this.linesOf(name, counts)).join(''),
-    );
+    this.write = metrics.labelWriter(family);
+    metrics.add('histogram', family, () => {
+      let lines = '';
+      this.byPairs.forEach((histogram, pairs) => (lines += histogram.lines(family.name, pairs)));
+      return lines;
+    });
   }
 
-  observe(labels: Labels, seconds: number): void {
-    const counts = this.byIdentity.get(labels) ?? this.countsOf(labels);
-    let bucket = 0;
-    while (bucket < this.bounds.length && seconds > this.bounds[bucket]!) bucket++;
-    counts.buckets[bucket]!++;
-    counts.sum += seconds;
-  }
-
-  private linesOf(name: string, { labels, buckets, sum }: Counts): string {
-    const pairs = this.metrics.pairs(Object.keys(labels), labels);
-    let count = 0;
-    const lines = buckets.map(
-      (calls, index) =>
-        `${name}_bucket{le="${this.bounds[index] ?? '+Inf'}",${pairs}} ${(count += calls)}\n`,
-    );
-    return `${lines.join('')}${name}_sum{${pairs}} ${sum}\n${name}_count{${pairs}} ${count}\n`;
-  }
-
-  private countsOf(labels: Labels): Counts {
-    const key = JSON.stringify(labels);
-    const counts = this.byValue.get(key) ?? {
-      labels,
-      buckets: [...this.bounds.map(() => 0), 0],
-      sum: 0,
-    };
-    this.byValue.set(key, counts);
-    this.byIdentity.set(labels, counts);
-    return counts;
+  /** Too slow for every call: keep what it returns. */
+  of(labels: Labels): Histogram {
+    const pairs = this.write(labels);
+    let histogram = this.byPairs.get(pairs);
+    if (!histogram) this.byPairs.set(pairs, (histogram = new Histogram(this.bounds)));
+    return histogram;
   }
 }

@@ -1,4 +1,7 @@
+import fc from 'fast-check';
 import { Activity } from '../../src/telemetry/activity/activity';
+import { Callers } from '../../src/telemetry/activity/callers';
+import { mergeRefusals } from '../../src/telemetry/overview/fleet';
 import { policyOf, record, refusedBy } from './records';
 
 const NOON = Date.UTC(2027, 0, 15, 12);
@@ -115,4 +118,35 @@ test('traffic is counted by the second and forgotten after two minutes', () => {
     [0, 1],
   ]);
   expect(Object.values(read(NOON + 123_000).traffic).flat()).toEqual(Array(480).fill(0));
+});
+
+test('refusals that were only observed are kept apart from the real ones that follow', () => {
+  const { call, read } = watching(RATE);
+  call({ rejections: [{ limit: 'rate', reason: 'requests', mode: 'observe' }] });
+  call(refusedBy('rate'), NOON + 1);
+  call(refusedBy('rate'), NOON + 2);
+  const apart = [
+    { observed: false, count: 2 },
+    { observed: true, count: 1 },
+  ];
+  expect(read().refusals).toMatchObject(apart);
+  expect(mergeRefusals(read().refusals as any)).toMatchObject(apart);
+});
+
+test("each user's use of each bucket is counted apart, and none is lost when they are many", () => {
+  const calls = fc.array(fc.tuple(fc.nat(5), fc.nat(5)), { maxLength: 80, size: 'max' });
+  fc.assert(
+    fc.property(calls, fc.constantFrom(4, 36), (pairs, most) => {
+      const callers = new Callers('requests');
+      for (const [bucket, user] of pairs) callers.of(`${bucket}`, `${user}`, most).requests++;
+      const rows = callers.read();
+      expect(rows.length).toBeLessThanOrEqual(most + 1);
+      expect(new Set(rows.map(({ bucket, user }) => bucket + user)).size).toBe(rows.length);
+      expect(rows.reduce((sum, { requests }) => sum + requests, 0)).toBe(pairs.length);
+      if (most < 36) return;
+      for (const { bucket, user, requests } of rows)
+        expect(pairs.filter((pair) => pair.join('') === bucket + user)).toHaveLength(requests);
+    }),
+    { seed: 1, numRuns: 100 },
+  );
 });

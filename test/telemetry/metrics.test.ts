@@ -1,3 +1,4 @@
+import fc from 'fast-check';
 import { CallMetrics } from '../../src/telemetry/call-metrics';
 import { Metrics } from '../../src/telemetry/instruments';
 import { eventually } from '../support/eventually';
@@ -27,7 +28,7 @@ test('100,000 models and limits add no more series than 10,000, and lose no coun
       );
       calls.record(record({ ...target, ...refusedBy(`limit-${i}`) }));
     }
-    return parseMetrics(await metrics.metrics());
+    return parseMetrics(await metrics.scrape());
   };
   const early = await samplesAfter(0, 10_000);
   const late = await samplesAfter(10_000, 100_000);
@@ -46,7 +47,7 @@ test('names that are not valid Unicode do not become two series with the same la
   const metrics = new Metrics();
   const calls = new CallMetrics(metrics);
   for (const model of ['a\ud800', 'a\ud801']) calls.record(record({ model }));
-  const samples = parseMetrics(Buffer.from(await metrics.metrics()).toString());
+  const samples = parseMetrics(Buffer.from(await metrics.scrape()).toString());
   expect(samples.filter(({ name }) => name === 'ai_api_requests_total')).toMatchObject([
     { value: 2 },
   ]);
@@ -87,11 +88,15 @@ test('a scrape tells of a Redis that is frozen, and of one that has lost its dat
 });
 
 test('a model with quotes, backslashes and line breaks stays one label', async () => {
-  const metrics = new Metrics({ team: 'a' });
-  const model = 'a"} 1\nfake{b="\\';
-  new CallMetrics(metrics).record(record({ model }));
-  const samples = parseMetrics(await metrics.metrics());
-  expect(new Set(samples.map(({ labels }) => `${labels.team} ${labels.model}`))).toEqual(
-    new Set([`a ${model}`]),
+  const models = fc.string({ unit: fc.constantFrom(...'a"\\\n{}=, 1n#語'), minLength: 1 });
+  await fc.assert(
+    fc.asyncProperty(models, async (model) => {
+      const metrics = new Metrics({ team: model });
+      new CallMetrics(metrics).record(record({ model, estimated: 'no_price' }));
+      const samples = parseMetrics(await metrics.scrape());
+      expect(samples).toHaveLength(41);
+      for (const { labels } of samples) expect(labels).toMatchObject({ team: model, model });
+    }),
+    { seed: 1, numRuns: 50, examples: [['a"} 1\nfake{b="\\']] },
   );
 });

@@ -5,21 +5,15 @@ import { Timings } from '../../src/telemetry/timings';
 test("it exports what prom-client's own histogram does", async () => {
   const [ours, theirs] = [new Metrics(), new Registry()];
   const buckets = [0.5, 1, 10];
-  const histograms = [
-    new Timings(ours, 'seconds', 'Time.', buckets),
-    new Histogram({
-      name: 'seconds',
-      help: 'Time.',
-      labelNames: ['model'],
-      buckets,
-      registers: [theirs],
-    }),
-  ];
-  const kept = { model: 'a' };
-  for (const histogram of histograms) {
-    for (const seconds of [0, 0.5, 0.75, 11]) histogram.observe(kept, seconds);
-    histogram.observe({ model: 'a' }, 2);
-    histogram.observe({ model: 'b"\n' }, 1);
+  const family = { name: 'seconds', help: 'Time.', labelNames: ['model'] };
+  const timings = new Timings(ours, family, buckets);
+  const histogram = new Histogram({ ...family, buckets, registers: [theirs] });
+  timings.of({ model: 'never timed' });
+  for (const [model, times] of Object.entries({ a: [0, 0.5, 0.75, 11, 2], 'b"\n': [1] })) {
+    for (const seconds of times) {
+      timings.of({ model }).observe(seconds);
+      histogram.observe({ model }, seconds);
+    }
   }
-  expect(await ours.metrics()).toBe(await theirs.metrics());
+  expect(await ours.scrape()).toBe(await theirs.metrics());
 });

@@ -1,7 +1,7 @@
 import type { Limit } from '../../policy/types';
 
 /** Stands for the light users that were not kept apart. */
-export const OTHER_USERS = '(others)';
+const OTHER_USERS = '(others)';
 
 export interface Use {
   requests: number;
@@ -17,9 +17,7 @@ export interface CallerUse extends Use {
   readonly bucket: string;
 }
 
-export const NO_USE: Readonly<Use> = { requests: 0, tokens: 0, cost: 0, refused: 0 };
-
-export function addUse<Sum extends Use>(sum: Sum, use: Use): Sum {
+function addUse<Sum extends Use>(sum: Sum, use: Use): Sum {
   sum.requests += use.requests;
   sum.tokens += use.tokens;
   sum.cost += use.cost;
@@ -31,8 +29,9 @@ export function addUse<Sum extends Use>(sum: Sum, use: Use): Sum {
 export function sumUse<Row extends Use>(rows: Iterable<Row>, keyOf: (row: Row) => string): Row[] {
   const sums = new Map<string, Row>();
   for (const row of rows) {
-    const sum = sums.get(keyOf(row));
-    sums.set(keyOf(row), sum ? addUse(sum, row) : { ...row });
+    const key = keyOf(row);
+    const sum = sums.get(key);
+    sums.set(key, sum ? addUse(sum, row) : { ...row });
   }
   return [...sums.values()];
 }
@@ -45,39 +44,55 @@ export function measureOf({ allowance: { rates, budgets } }: Limit): Measure {
   return unit === 'requests' || unit === 'cost' ? unit : 'tokens';
 }
 
-export const heaviestFirst = <Row extends Use>(rows: Iterable<Row>, measure: Measure): Row[] =>
-  [...rows].sort((a, b) => b[measure] - a[measure] || b.refused - a.refused);
+export const heaviestFirst = <Row extends Use>(rows: readonly Row[], measure: Measure): Row[] =>
+  rows.toSorted((a, b) => b[measure] - a[measure] || b.refused - a.refused);
 
-const keyOf = (bucket: string, user: string): string => (bucket ? `${bucket}\n${user}` : user);
+/** A user's use of one bucket. Most users have only one, so theirs are a chain and not a map. */
+interface Caller extends CallerUse {
+  sameUser: Caller | undefined;
+}
 
 /** What each caller of one limit has used. When it is full, the lighter half is added together. */
 export class Callers {
-  private readonly byKey = new Map<string, CallerUse>();
+  private all: Caller[] = [];
+  private readonly byUser = new Map<string, Caller>();
   private others?: CallerUse;
 
   constructor(private readonly measure: Measure) {}
 
   of(bucket: string, user: string, most: number): Use {
-    const key = keyOf(bucket, user);
-    let caller = this.byKey.get(key);
-    if (!caller) {
-      if (this.byKey.size >= most) this.keepHeaviest(most / 2);
-      caller = { user, bucket, requests: 0, tokens: 0, cost: 0, refused: 0 };
-      this.byKey.set(key, caller);
-    }
+    let caller = this.byUser.get(user);
+    while (caller && caller.bucket !== bucket) caller = caller.sameUser;
+    if (caller) return caller;
+    if (this.all.length >= most) this.keepHeaviest(most / 2);
+    caller = { user, bucket, requests: 0, tokens: 0, cost: 0, refused: 0, sameUser: undefined };
+    this.all.push(caller);
+    this.index(caller);
     return caller;
   }
 
   read(): CallerUse[] {
-    const named = [...this.byKey.values()];
+    const named = this.all.map(({ user, bucket, requests, tokens, cost, refused }) => ({
+      user,
+      bucket,
+      requests,
+      tokens,
+      cost,
+      refused,
+    }));
     return this.others ? [...named, this.others] : named;
   }
 
+  private index(caller: Caller): void {
+    caller.sameUser = this.byUser.get(caller.user);
+    this.byUser.set(caller.user, caller);
+  }
+
   private keepHeaviest(count: number): void {
-    this.others ??= { user: OTHER_USERS, bucket: '*', ...NO_USE };
-    for (const caller of heaviestFirst(this.byKey.values(), this.measure).slice(count)) {
-      addUse(this.others, caller);
-      this.byKey.delete(keyOf(caller.bucket, caller.user));
-    }
+    this.others ??= { user: OTHER_USERS, bucket: '*', requests: 0, tokens: 0, cost: 0, refused: 0 };
+    this.all = heaviestFirst(this.all, this.measure);
+    for (const light of this.all.splice(count)) addUse(this.others, light);
+    this.byUser.clear();
+    for (const caller of this.all) this.index(caller);
   }
 }

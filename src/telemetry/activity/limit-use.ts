@@ -26,6 +26,20 @@ export const longestBudget = ({ allowance }: Limit): BudgetPeriod | undefined =>
 
 const scopeOf = ({ match, except, per }: Limit): unknown => [match, except, per];
 
+function wasRefusedBy({ name }: Limit, { rejections }: CallRecord): boolean {
+  if (rejections) for (const { limit } of rejections) if (limit === name) return true;
+  return false;
+}
+
+/** The limits that a call met only before its last target, each once. */
+function leftBehind(
+  earlier: readonly AppliedLimit[],
+  last: readonly AppliedLimit[],
+): AppliedLimit[] {
+  const met = new Set(last.map(({ limit }) => limit));
+  return earlier.filter(({ limit }) => !met.has(limit) && met.add(limit));
+}
+
 /**
  * The callers of one limit. A rate's are kept for two windows in turn, so that there is always a
  * whole one to show. Those of a limit that has only budgets are kept for its calendar period.
@@ -73,13 +87,11 @@ export class LimitUses {
     const { limits, earlierLimits } = call;
     if (!limits) return;
     const user = shortLabel(call.user);
-    for (const applied of limits)
-      this.count(applied, call, user, call.status !== 'rate_limited', now);
-    if (!earlierLimits) return;
-    const counted = new Set(limits.map(({ limit }) => limit));
-    for (const applied of earlierLimits) {
-      if (!counted.has(applied.limit)) this.count(applied, call, user, false, now);
-      counted.add(applied.limit);
+    const took = call.status !== 'rate_limited';
+    for (const applied of limits) this.count(applied, call, user, took, now);
+    if (earlierLimits) {
+      for (const applied of leftBehind(earlierLimits, limits))
+        this.count(applied, call, user, false, now);
     }
   }
 
@@ -103,7 +115,7 @@ export class LimitUses {
   ): void {
     const use = this.useOf(limit);
     use.matched++;
-    if (!took && !call.rejections?.some((rejection) => rejection.limit === limit.name)) return;
+    if (!took && !wasRefusedBy(limit, call)) return;
     const caller = use.callersAt(now).of(bucket, user, this.mostCallers);
     if (!took) return void caller.refused++;
     const { usage } = call;

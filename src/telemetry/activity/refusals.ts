@@ -24,44 +24,57 @@ export interface RefusalRun {
   callId: string;
 }
 
+function bucketUnder(name: string, { limits }: CallRecord): string {
+  if (limits) for (const { limit, bucket } of limits) if (limit.name === name) return bucket;
+  return '';
+}
+
 /** The latest refusals. Runs are counted, so that one flood does not wash out all others. */
 export class Refusals {
-  private readonly runs = new Map<string, RefusalRun>();
+  /** The latest last. */
+  private readonly runs: RefusalRun[] = [];
 
   record(call: CallRecord, now: number): void {
-    const { status, reason, limit = '', bucket = '', rejections, limits } = call;
+    const { status, reason, limit = '', bucket = '', rejections } = call;
     if (reason && (status === 'rate_limited' || OTHER_REASONS.has(reason))) {
-      const byLimit = status === 'rate_limited' ? limit : '';
-      this.note(call, now, { limit: byLimit, bucket, reason, observed: false });
+      this.note(call, now, status === 'rate_limited' ? limit : '', bucket, reason, false);
     }
-    rejections?.forEach(({ limit, reason, mode }) => {
-      if (mode !== 'observe') return;
-      const bucket = limits?.find((applied) => applied.limit.name === limit)?.bucket ?? '';
-      this.note(call, now, { limit, bucket, reason, observed: true });
-    });
+    if (!rejections) return;
+    for (const { limit, reason, mode } of rejections) {
+      if (mode === 'observe') this.note(call, now, limit, bucketUnder(limit, call), reason, true);
+    }
   }
 
   /** The latest first. */
   read(): RefusalRun[] {
-    return [...this.runs.values()].reverse();
+    return this.runs.toReversed();
   }
 
   private note(
     call: CallRecord,
     at: number,
-    why: Pick<RefusalRun, 'limit' | 'bucket' | 'reason' | 'observed'>,
+    limit: string,
+    bucket: string,
+    reason: string,
+    observed: boolean,
   ): void {
     const { runs } = this;
     const { provider, id: callId } = call;
     const user = shortLabel(call.user);
     const model = shortLabel(call.model);
-    const key = `${why.limit}\n${why.bucket}\n${why.reason}\n${provider}\n${model}\n${user}`;
-    const run = runs.get(key) ?? { ...why, user, provider, model, count: 0, at, callId };
-    run.count = at - run.at > RUN_GAP_MS ? 1 : run.count + 1;
-    run.at = at;
-    run.callId = callId;
-    runs.delete(key);
-    runs.set(key, run);
-    if (runs.size > MOST_KEPT) runs.delete(runs.keys().next().value!);
+    for (let index = runs.length - 1; index >= 0; index--) {
+      const run = runs[index]!;
+      if (run.user !== user || run.model !== model || run.provider !== provider) continue;
+      if (run.limit !== limit || run.bucket !== bucket) continue;
+      if (run.reason !== reason || run.observed !== observed) continue;
+      run.count = at - run.at > RUN_GAP_MS ? 1 : run.count + 1;
+      run.at = at;
+      run.callId = callId;
+      for (; index < runs.length - 1; index++) runs[index] = runs[index + 1]!;
+      runs[index] = run;
+      return;
+    }
+    runs.push({ limit, bucket, reason, observed, user, provider, model, count: 1, at, callId });
+    if (runs.length > MOST_KEPT) runs.shift();
   }
 }

@@ -1,8 +1,8 @@
 import type { CallRecord } from '../events';
 
-export const TRAFFIC_SECONDS = 120;
+const TRAFFIC_SECONDS = 120;
 /** `rerouted` calls passed too, at a later target of their route. */
-export const OUTCOMES = ['passed', 'rerouted', 'refused', 'failed'] as const;
+const OUTCOMES = ['passed', 'rerouted', 'refused', 'failed'] as const;
 
 /** The calls that ended in each of the last seconds, the oldest first. */
 export type TrafficCounts = Record<(typeof OUTCOMES)[number], number[]>;

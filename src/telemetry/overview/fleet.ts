@@ -39,7 +39,8 @@ export const mergeCallers = (callers: readonly PlacedCaller[], measure: Measure)
 export function mergeRefusals(refusals: readonly PlacedRefusal[]): PlacedRefusal[] {
   const merged = new Map<string, PlacedRefusal>();
   for (const run of refusals.toSorted((a, b) => b.at - a.at)) {
-    const key = [run.limit, run.reason, run.provider, run.model, callerKey(run)].join('\n');
+    const { limit, reason, observed, provider, model } = run;
+    const key = [limit, reason, observed, provider, model, callerKey(run)].join('\n');
     const latest = merged.get(key);
     if (latest) latest.count += run.count;
     else merged.set(key, { ...run });

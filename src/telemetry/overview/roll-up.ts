@@ -32,6 +32,12 @@ function add(row: ReportRow, part: DailyTotal | ReportRow): ReportRow {
   return row;
 }
 
+/** Not localeCompare, whose tables would stay in the memory of a proxy that is scraped. */
+function byNames(a: readonly string[], b: readonly string[]): number {
+  const differs = a.findIndex((name, at) => name !== b[at]);
+  return a[differs]! < b[differs]! ? -1 : 1;
+}
+
 /** One row for each combination of names, the dearest first. */
 export function rollUp(
   totals: readonly DailyTotal[],
@@ -43,10 +49,7 @@ export function rollUp(
     const key = JSON.stringify(names);
     rows.set(key, add(rows.get(key) ?? emptyRow(names), total));
   }
-  // Not localeCompare, whose tables would stay in the memory of a proxy that is scraped.
-  return [...rows.values()].sort(
-    (a, b) => Number(b.cost - a.cost) || (a.names.join() < b.names.join() ? -1 : 1),
-  );
+  return [...rows.values()].sort((a, b) => Number(b.cost - a.cost) || byNames(a.names, b.names));
 }
 
 export const grandTotal = (rows: readonly ReportRow[], names: readonly string[]): ReportRow =>

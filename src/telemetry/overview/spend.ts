@@ -20,7 +20,7 @@ function spentBy(totals: readonly DailyTotal[], ...by: Parameters<typeof rollUp>
 }
 
 export const spendOf = (totals: readonly DailyTotal[]): Overview['spend'] => ({
-  days: spentBy(totals, 'day').sort((a, b) => a.name.localeCompare(b.name)),
+  days: spentBy(totals, 'day').sort((a, b) => (a.name < b.name ? -1 : 1)),
   teams: spentBy(totals, 'team').slice(0, MOST_ROWS),
   workloads: spentBy(totals, 'namespace', 'workload').slice(0, MOST_ROWS),
   models: spentBy(totals, 'provider', 'model').slice(0, MOST_ROWS),
