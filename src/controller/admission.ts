@@ -3,7 +3,7 @@ import type { V1ConfigMap, V1Pod } from '@kubernetes/client-node';
 import { injectSidecar } from './inject/inject';
 import { jsonPatch } from './inject/json-patch';
 import { Refusal } from './inject/refusal';
-import type { PodIdentity, SidecarTemplate } from './inject/sidecar-container';
+import type { PodOwner, SidecarTemplate } from './inject/sidecar-container';
 import { CONFIG_LABEL } from './names';
 import type { PolicySet } from './policies/policy-set';
 import { sourceOf } from './policies/source';
@@ -26,7 +26,7 @@ export interface AdmissionResponse {
 export interface Injector {
   readonly policies: PolicySet;
   readonly template: () => SidecarTemplate;
-  readonly identify: (namespace: string, pod: V1Pod) => Promise<PodIdentity>;
+  readonly identify: (namespace: string, pod: V1Pod) => Promise<PodOwner>;
 }
 
 /** Time for an edit made just before, as by the same `kubectl apply`, to reach this replica. */
@@ -42,10 +42,10 @@ export async function admitPod(
   { namespace, object }: AdmissionRequest<V1Pod>,
   { policies, template, identify }: Injector,
 ): Promise<AdmissionResponse> {
-  const identity = await identify(namespace, object);
+  const owner = await identify(namespace, object);
   try {
     const { policy } = policies.forNamespace(namespace);
-    const { pod, warnings } = injectSidecar(object, identity, template(), policy);
+    const { pod, warnings } = injectSidecar(object, owner, template(), policy);
     const steps = jsonPatch(object, pod);
     if (steps.length === 0) return { allowed: true };
     const patch = Buffer.from(JSON.stringify(steps)).toString('base64');

@@ -2,20 +2,21 @@ import { createServer, type Server } from 'node:https';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { V1Pod } from '@kubernetes/client-node';
 import type { Log } from '../telemetry/log';
+import { serviceHost, ServingCertificate, type CertificateSettings } from './certificate';
 import { Feed } from './feed';
-import { Identity, serviceHost, type IdentitySettings } from './identity';
-import type { PodIdentity, SidecarTemplate } from './inject/sidecar-container';
-import { metadataOnly, type KubeApi, type KubeObject } from './kube/api';
+import type { PodOwner, SidecarTemplate } from './inject/sidecar-container';
+import type { KubeApi, KubeObject } from './kube/api';
+import { teamOf } from './kube/namespaces';
 import { namespaceOfToken } from './kube/tokens';
 import { Watcher } from './kube/watcher';
 import { workloadFinder } from './kube/workloads';
 import { watchMissedPods } from './missed-pods';
-import { INJECTED_LABEL, UNFINISHED_PODS } from './names';
+import { INJECTED_PODS } from './names';
 import { LivePolicies } from './policies/live-policies';
 import { portsOf, withPassword } from './redis-address';
 import { controllerApp } from './server';
 
-export interface ControllerSettings extends IdentitySettings {
+export interface ControllerSettings extends CertificateSettings {
   readonly teamLabel: string;
   readonly redisUrl?: string;
   /** Redis is the chart's own, and takes the password that the controller makes. */
@@ -56,15 +57,14 @@ async function untilDone<T>(log: Log, step: () => Promise<T>): Promise<T> {
 function podIdentifier(
   api: KubeApi,
   teamLabel: string,
-): (namespace: string, pod: V1Pod) => Promise<PodIdentity> {
+): (namespace: string, pod: V1Pod) => Promise<PodOwner> {
   const workloadOf = workloadFinder(api);
   return async (namespace, pod) => {
-    const [{ metadata }, workload] = await Promise.all([
-      api.call<KubeObject>(`/api/v1/namespaces/${namespace}`, { accept: metadataOnly() }),
+    const [team, workload] = await Promise.all([
+      teamOf(api, namespace, teamLabel),
       workloadOf(namespace, pod.metadata ?? {}),
     ]);
-    const team = new Map(Object.entries(metadata.labels ?? {})).get(teamLabel);
-    return { namespace, workload, team: team || namespace };
+    return { namespace, team, workload };
   };
 }
 
@@ -76,24 +76,16 @@ export async function startController(
 ): Promise<Controller> {
   const running = new AbortController();
   const { signal } = running;
-  const selectors = {
-    labelSelector: `${INJECTED_LABEL}=true`,
-    fieldSelector: UNFINISHED_PODS,
-  };
-  const pods = new Watcher(
-    api,
-    { path: '/api/v1/pods', selectors, metadataOnly: true, keep: () => true },
-    log,
-  );
-  const [identity, policies] = await Promise.all([
-    untilDone(log, () => Identity.start(api, settings, log, signal)),
+  const pods = new Watcher(api, { ...INJECTED_PODS, metadataOnly: true, keep: () => true }, log);
+  const [certificate, policies] = await Promise.all([
+    untilDone(log, () => ServingCertificate.start(api, settings, log, signal)),
     untilDone(log, () => LivePolicies.start(api, settings.namespace, log, signal)),
     pods.start(signal),
   ]);
 
   const { redisUrl: given, ownRedis } = settings;
   const redisUrl = (): string | undefined =>
-    given && ownRedis ? withPassword(given, identity.credentials.redisPassword) : given;
+    given && ownRedis ? withPassword(given, certificate.credentials.redisPassword) : given;
   const feed = new Feed(
     (namespace) => policies.set.forNamespace(namespace),
     () => ({ pods: Math.max(1, pods.items.size), redisUrl: redisUrl() }),
@@ -109,14 +101,14 @@ export async function startController(
     template: () => ({
       ...settings.sidecar,
       feedUrl: `https://${serviceHost(settings)}:${SERVICE_PORT}`,
-      feedCa: identity.credentials.authority.cert,
+      feedCa: certificate.credentials.authority.cert,
       servicePorts: [SERVICE_PORT, ...(given ? portsOf(given) : [])],
     }),
   });
-  const server = createServer(identity.certificate, app);
+  const server = createServer(certificate.current, app);
   // Longer than the API server keeps idle connections, so that it never reuses one as it closes.
   server.keepAliveTimeout = 120_000;
-  identity.onRenewal = (certificate) => server.setSecureContext(certificate);
+  certificate.onRenewal = (renewed) => server.setSecureContext(renewed);
 
   function stop(): void {
     running.abort();

@@ -36,11 +36,13 @@ export async function ensureCredentials(
 ): Promise<Credentials> {
   const path = `/api/v1/namespaces/${namespace}/secrets`;
   const secret = await api.call<V1Secret>(`${path}/${name}`).catch(ignoreStatus(404));
-  const data = { ...(known?.data ?? newData()), ...secret?.data };
+  // A Secret that a GitOps tool made ahead may hold empty values.
+  const stored = Object.entries(secret?.data ?? {}).filter(([, value]) => value);
+  const data = { ...(known?.data ?? newData()), ...Object.fromEntries(stored) };
   if (!secret) {
     const metadata = { name, labels: { 'app.kubernetes.io/name': 'tokenweir' } };
     await api.call(path, { method: 'POST', body: { metadata, data } });
-  } else if (Object.keys(data).some((key) => !secret.data?.[key])) {
+  } else if (Object.keys(data).length > stored.length) {
     await api.call(`${path}/${name}`, { method: 'PUT', body: { ...secret, data } });
   }
   return {

@@ -12,6 +12,10 @@ export const HOSTS_ANNOTATION = 'tokenweir.dev/intercepted-hosts';
 export const TOKEN_AUDIENCE = 'tokenweir.dev';
 
 export const UNFINISHED_PODS = 'status.phase!=Succeeded,status.phase!=Failed';
+export const INJECTED_PODS = {
+  path: '/api/v1/pods',
+  selectors: { labelSelector: `${INJECTED_LABEL}=true`, fieldSelector: UNFINISHED_PODS },
+};
 
 export const SIDECAR_NAME = 'tokenweir';
 export const SIDECAR_PORT = 7420;

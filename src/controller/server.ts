@@ -10,6 +10,7 @@ import {
   type Injector,
 } from './admission';
 import type { Feed } from './feed';
+import { isNamespaceName } from './kube/namespaces';
 
 export interface ServerParts extends Injector {
   readonly feed: Feed;
@@ -27,7 +28,7 @@ function webhook<T>(
 ): RequestHandler[] {
   const answer: RequestHandler = async (request, response) => {
     const review = request.body?.request as AdmissionRequest<T> | undefined;
-    if (!review?.object || !/^[a-z0-9-]{1,63}$/.test(review.namespace ?? '')) {
+    if (!review?.object || !isNamespaceName(review.namespace)) {
       response.status(400).type('text').send('Expected an AdmissionReview.');
       return;
     }

@@ -1,3 +1,4 @@
+import fc from 'fast-check';
 import { applyPatch } from 'fast-json-patch';
 import { injectSidecar } from '../../src/controller/inject/inject';
 import { jsonPatch } from '../../src/controller/inject/json-patch';
@@ -171,6 +172,40 @@ describe('behind a corporate proxy', () => {
     expect([NO_PROXY, no_proxy]).toEqual(['*', undefined]);
   });
 
+  test('both spellings gain the hosts and keep their own, however they were written', () => {
+    const fromMap = (key) => ({ valueFrom: { configMapKeyRef: { name: 'c', key } } });
+    const written = (name, other) =>
+      fc
+        .constantFrom<object[]>(
+          [],
+          [fromMap('own')],
+          ...['', '.svc', '127.0.0.1', '127.0.0.11', `$(${other})`].map((value) => [{ value }]),
+        )
+        .map((entries) => entries.map((entry) => ({ name, ...entry })));
+    const sources = { c: { own: '.own', no_proxy: '.hidden' } };
+    const settings = fc.record({
+      upper: written('NO_PROXY', 'no_proxy'),
+      lower: written('no_proxy', 'NO_PROXY'),
+      upperFirst: fc.boolean(),
+      envFrom: fc.constantFrom([], [{ configMapRef: { name: 'c' } }]),
+      mode: fc.constantFrom('intercept', 'base-url'),
+    });
+    fc.assert(
+      fc.property(settings, ({ upper, lower, upperFirst, envFrom, mode }) => {
+        const own = upperFirst ? [...upper, ...lower] : [...lower, ...upper];
+        const app = { env: [...env({ HTTP_PROXY: 'http://proxy' }), ...own], envFrom };
+        const before = variablesOf(app, sources);
+        const after = appVariables(inject(podWith({ mode }, app)), sources);
+        for (const name of ['NO_PROXY', 'no_proxy']) {
+          const kept = hostsIn(before[name] ?? '').filter((host) => /^[.\d]/.test(host));
+          const added = mode === 'intercept' ? 'api.openai.com' : '127.0.0.1';
+          expect(hostsIn(after[name])).toEqual(expect.arrayContaining([...kept, added]));
+        }
+      }),
+      { seed: 1, numRuns: 400 },
+    );
+  });
+
   test('a pod with no proxy gets no NO_PROXY', () => {
     expect(appVariables(inject(podWith())).NO_PROXY).toBeUndefined();
   });
@@ -342,4 +377,9 @@ test("the sidecar gets the app's proxy from ALL_PROXY, and past a container that
   const initContainers = [{ name: 'first', env: env({ HTTPS_PROXY: '' }) }];
   const pod = podWith({}, { env: env({ ALL_PROXY: 'http://proxy:3128' }) }, { initContainers });
   expect(sidecarVariables(inject(pod)).ALL_PROXY).toBe('http://proxy:3128');
+});
+
+test.each(['false\n', '\tNo', 'off '])('a pod annotated inject: %j is left alone', (no) => {
+  const pod = podWith({ inject: no }, {}, { hostNetwork: true });
+  expect(inject(pod)).toEqual(pod);
 });

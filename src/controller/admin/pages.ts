@@ -11,7 +11,8 @@ import type { LivePolicyAnswer } from '../../telemetry/overview/types';
 import { addSpendGauge } from '../../telemetry/spend-metrics';
 import type { StoreStatus } from '../../telemetry/status';
 import type { Controller } from '../controller';
-import { ignoreStatus, metadataOnly, type KubeApi, type KubeObject } from '../kube/api';
+import { ignoreStatus, type KubeApi } from '../kube/api';
+import { isNamespaceName, teamOf } from '../kube/namespaces';
 import { readFleet } from './fleet';
 import { addControllerGauges } from './metrics';
 
@@ -51,13 +52,10 @@ function metricsOf({ controller, store }: AdminParts, observer: Observer): Metri
 
 async function policyOf(parts: AdminParts, namespace: string): Promise<LivePolicyAnswer> {
   const { controller, api, cluster, teamLabel } = parts;
-  const found = await api
-    .call<KubeObject>(`/api/v1/namespaces/${namespace}`, { accept: metadataOnly() })
-    .catch(ignoreStatus(404));
-  const team = new Map(Object.entries(found?.metadata.labels ?? {})).get(teamLabel);
+  const team = await teamOf(api, namespace, teamLabel).catch(ignoreStatus(404));
   // With other namespaces' limits too, so that `explain` can say why they do not apply.
   const { policy } = controller.policies.set;
-  return { policy, caller: { cluster, namespace, team: team || namespace } };
+  return { policy, caller: { cluster, namespace, team: team ?? namespace } };
 }
 
 /** The controller's metrics, probes and status. They are served only once it is ready. */
@@ -79,7 +77,7 @@ export function controllerPages(parts: AdminParts): AdminPages {
     '/policy': {
       async answer(query) {
         const namespace = query.get('namespace') || 'default';
-        if (/^[a-z0-9-]{1,63}$/.test(namespace)) return json(await policyOf(parts, namespace));
+        if (isNamespaceName(namespace)) return json(await policyOf(parts, namespace));
         return { status: 400, body: `${quote(namespace)} is not a namespace's name\n` };
       },
     },

@@ -6,7 +6,7 @@ import type { PodReport } from '../../telemetry/overview/types';
 import type { PodSummary } from '../../telemetry/status';
 import type { KubeApi } from '../kube/api';
 import { listAll } from '../kube/watcher';
-import { HOSTS_ANNOTATION, INJECTED_LABEL, SIDECAR_ADMIN_PORT, UNFINISHED_PODS } from '../names';
+import { HOSTS_ANNOTATION, INJECTED_PODS, SIDECAR_ADMIN_PORT } from '../names';
 import { summarySchema } from './summary-schema';
 
 const AT_ONCE = 50;
@@ -24,8 +24,7 @@ export interface SidecarPod {
 
 export async function listSidecars(api: KubeApi): Promise<SidecarPod[]> {
   const pods: SidecarPod[] = [];
-  const selectors = { labelSelector: `${INJECTED_LABEL}=true`, fieldSelector: UNFINISHED_PODS };
-  await listAll<V1Pod>(api, { path: '/api/v1/pods', selectors }, ({ metadata, spec, status }) => {
+  await listAll<V1Pod>(api, INJECTED_PODS, ({ metadata, spec, status }) => {
     if (metadata!.deletionTimestamp) return;
     const host = spec?.hostNetwork ? undefined : status?.podIP;
     pods.push({

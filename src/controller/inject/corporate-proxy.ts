@@ -1,5 +1,5 @@
 import type { V1Container, V1EnvVar } from '@kubernetes/client-node';
-import { addEnv, appendEnv, copyOf, declared, isSet } from './env';
+import { addEnv, appendEnv, copyOf, declared, isSet, lists } from './env';
 
 const PROXY = ['HTTPS_PROXY', 'https_proxy', 'ALL_PROXY', 'all_proxy'];
 const OTHER_PROXY = ['HTTP_PROXY', 'http_proxy'];
@@ -17,20 +17,30 @@ export function proxySettingsOf(containers: readonly V1Container[]): V1EnvVar[] 
   return [...new Map(entries.map((entry) => [JSON.stringify(entry), entry])).values()];
 }
 
+const otherSpelling = (name: string): string => NO_PROXY.find((other) => other !== name)!;
+
+/** It refers to the other spelling, which has the list. A reference sees only earlier entries. */
+function inheritsList(container: V1Container, name: string, list: string): boolean {
+  const [entry, other] = [declared(container, name)!, declared(container, otherSpelling(name))];
+  if (!other || container.env!.indexOf(other) > container.env!.indexOf(entry)) return false;
+  return lists(other, ',', list) && lists(entry, ',', `$(${other.name})`);
+}
+
 /** Keeps a container from sending calls for these hosts to its proxy, past the sidecar. */
 export function bypassProxy(container: V1Container, hosts: readonly string[]): void {
   const hasSources = Boolean(container.envFrom?.length);
   if (!hasSources && ![...PROXY, ...OTHER_PROXY].some((name) => declared(container, name))) return;
   const list = hosts.join(',');
   const own = NO_PROXY.filter((name) => declared(container, name));
-  if (own.some((name) => declared(container, name)!.value?.includes(list))) return;
   // `*` means every host only when it stands alone.
-  const lists = own.filter((name) => declared(container, name)!.value !== '*');
-  if (own.length > 0 && lists.length === 0) return;
-  for (const name of lists) appendEnv(container, name, ',', list);
+  const partial = own.filter((name) => declared(container, name)!.value !== '*');
+  if (own.length > 0 && partial.length === 0) return;
+  for (const name of partial) {
+    if (!inheritsList(container, name, list)) appendEnv(container, name, ',', list);
+  }
   // Clients read one spelling or the other, so each must hold all that the pod had in either.
   for (const name of NO_PROXY.filter((spelling) => !own.includes(spelling))) {
-    const other = NO_PROXY.find((spelling) => spelling !== name)!;
+    const other = otherSpelling(name);
     const parts = hasSources ? [`$(${name})`] : [];
     if (declared(container, other)) parts.push(`$(${other})`);
     else parts.push(...(hasSources ? [`$(${other})`] : []), list);

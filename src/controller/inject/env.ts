@@ -43,10 +43,14 @@ export function copyOf(container: V1Container, name: string, seen = new Set<stri
   return [...references.flatMap(([, other]) => copyOf(container, other!, seen)), { ...entry }];
 }
 
+/** Whether a variable's own text has this among its parts. */
+export const lists = (entry: V1EnvVar | undefined, glue: string, text: string): boolean =>
+  (glue + (entry?.value ?? '') + glue).includes(glue + text + glue);
+
 /** Adds to the end of a variable, wherever its value comes from. */
 export function appendEnv(container: V1Container, name: string, glue: string, text: string): void {
   const entry = declared(container, name);
-  if (entry?.value?.includes(text)) return;
+  if (lists(entry, glue, text)) return;
   if (entry && !entry.valueFrom) {
     entry.value = entry.value ? entry.value + glue + text : text;
     return;

@@ -6,16 +6,19 @@ export const LEAST_MEMORY = '96Mi';
 const HEAP_WITHOUT_LIMIT = 512;
 
 const SUFFIXES = new Map([
-  ['', 1],
-  ['m', 1e-3],
-  ...['k', 'M', 'G', 'T'].map((unit, index) => [unit, 1000 ** (index + 1)] as const),
-  ...['Ki', 'Mi', 'Gi', 'Ti'].map((unit, index) => [unit, 1024 ** (index + 1)] as const),
+  ...['n', 'u', 'm', '', 'k', 'M', 'G', 'T', 'P', 'E'].map(
+    (unit, at) => [unit, 1000 ** (at - 3)] as const,
+  ),
+  ...['Ki', 'Mi', 'Gi', 'Ti', 'Pi', 'Ei'].map((unit, at) => [unit, 1024 ** (at + 1)] as const),
 ]);
+/** A number, and then an exponent or a suffix. */
+const QUANTITY = /^\+?(\d+(?:\.\d*)?|\.\d+)(?:[eE]([-+]?\d+)|([a-zA-Z]*))$/;
 
 /** A Kubernetes quantity as a number, or NaN. */
 export function quantity(text: string | number): number {
-  const [, amount, suffix] = /^(\d+(?:\.\d*)?(?:e\d+)?|\.\d+)([a-zA-Z]*)$/.exec(String(text)) ?? [];
-  return Number(amount) * (SUFFIXES.get(suffix!) ?? NaN);
+  const [, digits, exponent = 0, suffix = ''] = QUANTITY.exec(String(text)) ?? [];
+  const amount = Number(`${digits}e${exponent}`) * (SUFFIXES.get(suffix) ?? NaN);
+  return Number.isFinite(amount) ? amount : NaN;
 }
 
 /** A pod's own figure is the request. It is also the limit for memory, and raises a lower CPU limit. */

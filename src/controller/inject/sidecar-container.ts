@@ -5,6 +5,7 @@ import type {
   V1ResourceRequirements,
   V1Volume,
 } from '@kubernetes/client-node';
+import type { PodIdentity } from '../../telemetry/events';
 import { SIDECAR_ADMIN_PORT, SIDECAR_NAME, SIDECAR_PORT, TOKEN_AUDIENCE } from '../names';
 import type { PodWishes } from './annotations';
 import { proxySettingsOf } from './corporate-proxy';
@@ -30,21 +31,17 @@ export interface SidecarTemplate {
   readonly servicePorts: readonly number[];
 }
 
-export interface PodIdentity {
-  readonly namespace: string;
-  readonly team: string;
-  readonly workload: string;
-}
+export type PodOwner = Pick<PodIdentity, 'namespace' | 'team' | 'workload'>;
 
 export interface SidecarPlan {
   readonly template: SidecarTemplate;
-  readonly identity: PodIdentity;
+  readonly owner: PodOwner;
   readonly wishes: PodWishes;
   /** The hosts to intercept; none in `base-url` mode. */
   readonly hosts: readonly string[];
 }
 
-export const STATE_VOLUME = 'tokenweir-state';
+const STATE_VOLUME = 'tokenweir-state';
 /** The image's own user, needed only where the pod says that all run as root. */
 const IMAGE_USER = 65532;
 
@@ -63,16 +60,16 @@ export function sidecarVolumes({ keysSecret, caConfigMap }: PodWishes): V1Volume
   ];
 }
 
-function flagsAsEnv({ template, identity, wishes, hosts }: SidecarPlan): V1EnvVar[] {
+function flagsAsEnv({ template, owner, wishes, hosts }: SidecarPlan): V1EnvVar[] {
   const flags = {
     // Always set: a Service named tokenweir in the pod's namespace would define it too.
     PORT: SIDECAR_PORT,
     ADMIN_HOST: template.adminHost,
     ADMIN_PORT: SIDECAR_ADMIN_PORT,
     CLUSTER: template.cluster,
-    NAMESPACE: identity.namespace,
-    TEAM: identity.team,
-    WORKLOAD: identity.workload,
+    NAMESPACE: owner.namespace,
+    TEAM: owner.team,
+    WORKLOAD: owner.workload,
     TIER: wishes.tier,
     USER: wishes.user,
     MAX_WAIT: wishes.maxWait,

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { shortHash } from '../short-hash';
 import { ignoreStatus, type KubeApi } from './api';
 
 export interface KubeEvent {
@@ -17,10 +17,10 @@ export interface KubeEvent {
 /** Shows in `kubectl describe`. Replicas give the same event the same name, so it is there once. */
 export async function postEvent(api: KubeApi, { about, ...event }: KubeEvent): Promise<void> {
   const { kind, name, namespace, uid, resourceVersion } = about;
-  const hash = createHash('sha256').update(`${uid} ${resourceVersion} ${event.message}`);
+  const hash = shortHash(`${uid} ${resourceVersion} ${event.message}`);
   const now = new Date().toISOString();
   const body = {
-    metadata: { name: `tokenweir.${hash.digest('hex').slice(0, 20)}` },
+    metadata: { name: `tokenweir.${hash}` },
     involvedObject: { apiVersion: 'v1', kind, name, namespace, uid, resourceVersion },
     source: { component: 'tokenweir' },
     firstTimestamp: now,

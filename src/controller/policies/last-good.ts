@@ -2,7 +2,8 @@ import type { V1ConfigMap } from '@kubernetes/client-node';
 import { ignoreStatus, type KubeApi } from '../kube/api';
 import { listAll } from '../kube/watcher';
 import { LAST_GOOD_LABEL } from '../names';
-import { shortHash, sourceOf, type Source } from './source';
+import { shortHash } from '../short-hash';
+import { sourceOf, type Source } from './source';
 
 const SOURCE_ANNOTATION = 'tokenweir.dev/source';
 /** The label's value. A later release must go on reading this format. */

@@ -1,5 +1,5 @@
-import { createHash } from 'node:crypto';
 import type { V1ConfigMap } from '@kubernetes/client-node';
+import { shortHash } from '../short-hash';
 
 /** A ConfigMap that holds policies. */
 export interface Source {
@@ -13,9 +13,6 @@ export interface Source {
   /** A hash of `data`. */
   readonly digest: string;
 }
-
-export const shortHash = (text: string): string =>
-  createHash('sha256').update(text).digest('hex').slice(0, 20);
 
 export function sourceOf({ metadata = {}, data = {}, binaryData = {} }: V1ConfigMap): Source {
   const { namespace = '', name = '', uid, resourceVersion } = metadata;

@@ -4,7 +4,7 @@ import { issueCertificate, type KeyAndCert } from '../upstream/certificates';
 import { ensureCredentials, publishAuthority, type Credentials } from './credentials';
 import type { KubeApi } from './kube/api';
 
-export interface IdentitySettings {
+export interface CertificateSettings {
   /** The prefix of the chart's objects. */
   readonly name: string;
   readonly namespace: string;
@@ -13,34 +13,34 @@ export interface IdentitySettings {
 
 const CHECK_EVERY_MS = 3000;
 
-export const serviceHost = ({ name, namespace }: IdentitySettings): string =>
+export const serviceHost = ({ name, namespace }: CertificateSettings): string =>
   `${name}-controller.${namespace}.svc`;
 
 /**
  * This replica's certificate. All replicas share one long-lived authority and each signs its own
  * short-lived certificate, so a renewal changes nothing that anyone trusts.
  */
-export class Identity {
-  certificate!: KeyAndCert;
+export class ServingCertificate {
+  current!: KeyAndCert;
   credentials!: Credentials;
   onRenewal?: (certificate: KeyAndCert) => void;
   private renewal?: NodeJS.Timeout;
 
   private constructor(
     private readonly api: KubeApi,
-    private readonly settings: IdentitySettings,
+    private readonly settings: CertificateSettings,
   ) {}
 
   static async start(
     api: KubeApi,
-    settings: IdentitySettings,
+    settings: CertificateSettings,
     log: Log,
     signal: AbortSignal,
-  ): Promise<Identity> {
-    const identity = new Identity(api, settings);
-    await identity.check();
-    void identity.keepChecking(log, signal);
-    return identity;
+  ): Promise<ServingCertificate> {
+    const certificate = new ServingCertificate(api, settings);
+    await certificate.check();
+    void certificate.keepChecking(log, signal);
+    return certificate;
   }
 
   /** An upgrade or a GitOps tool may replace the webhooks' configuration, or prune the Secret. */
@@ -66,8 +66,8 @@ export class Identity {
   private renew(): void {
     const { certificateLifetimeMs: lifetimeMs } = this.settings;
     const hosts = [serviceHost(this.settings)];
-    this.certificate = issueCertificate(this.credentials.authority, hosts, lifetimeMs);
-    this.onRenewal?.(this.certificate);
+    this.current = issueCertificate(this.credentials.authority, hosts, lifetimeMs);
+    this.onRenewal?.(this.current);
     clearTimeout(this.renewal);
     const longestTimerMs = 2 ** 31 - 1;
     this.renewal = setTimeout(() => this.renew(), Math.min(lifetimeMs / 2, longestTimerMs)).unref();
