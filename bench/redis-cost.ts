@@ -13,7 +13,7 @@ const shared = rate('rate:company:requests|');
 const tokens = rate('rate:company:tokens|');
 const money = budgetGate(1e15, 100, 10, { key: 'budget:team:cost:month:2027-01-01|team=search' });
 const asking = (id: number, gates: Gate[]): Partial<Command> => ({
-  ask: { id, gates, priority: 1, patienceMs: 0, total: total(10, 10) },
+  asks: [{ id, gates, priority: 1, patienceMs: 0, total: total(10, 10) }],
 });
 
 const KINDS: Record<string, (i: number) => Partial<Command>> = {

@@ -84,7 +84,7 @@ export class Accounts {
   }
 
   flush(now: number): void {
-    if (this.link.up && !this.outbox.isEmpty) this.link.send({ withTotals: true }, now);
+    if (this.link.up && !this.outbox.isEmpty) this.link.flush(now);
     if (!this.outbox.isEmpty) this.flushSoon();
   }
 
@@ -135,7 +135,7 @@ export class Accounts {
     this.heartbeat = this.clock.after(HEARTBEAT_MS, () => this.beat());
     if (!this.link.up) return;
     const reads = this.budgets(now).slice(0, WATCHED_BUDGETS);
-    this.link.send({ reads, rollCall: this.outbox.rollCall(), withTotals: true }, now);
+    this.link.send({ reads, rollCall: this.outbox.rollCall() }, now);
   }
 
   /** Gives a store that lost its data the spend that this pod last saw, and its holds. */

@@ -1,11 +1,10 @@
 import { DAY_MS } from '../store/constants';
-import type { Ask, Gate, Reply } from '../store/types';
+import type { Ask, Gate, Verdict } from '../store/types';
 import type { Accounts } from './accounts';
-import { isBinding, isCharged, type Call, type Step } from './call';
-import { sumsOf } from './daily-totals';
+import type { Call } from './call';
+import { sumsOf, totalOf } from './daily-totals';
 import type { Answer } from './shares';
-
-const isHeld = ({ lane }: Step): boolean => lane.rule.kind !== 'rate';
+import { isBinding, isCharged, isHeld, type Step } from './step';
 
 function gateOf(step: Step, call: Call, leasing: boolean, now: number): Gate {
   const { lane, need } = step;
@@ -40,7 +39,7 @@ export function askFor(
   return {
     id: holds ? outbox.nextHoldId() : 0,
     gates: steps.map((step) => gateOf(step, call, leasing, now)),
-    total: holds ? { ...rows.find(facts, now, false), sums: sumsOf(estimate, true) } : undefined,
+    total: holds ? totalOf(rows.find(facts, now, false), sumsOf(estimate, true)) : undefined,
     priority,
     patienceMs: Math.min(call.deadline - now, DAY_MS),
   };
@@ -54,7 +53,11 @@ export function keepHold({ outbox }: Accounts, ask: Ask, steps: readonly Step[])
 }
 
 /** Returns what the store took from rates for a call that was decided without it. */
-export function giveBack(accounts: Accounts, { verdicts }: Reply, steps: readonly Step[]): void {
+export function giveBack(
+  accounts: Accounts,
+  verdicts: readonly Verdict[],
+  steps: readonly Step[],
+): void {
   verdicts.forEach(({ taken }, i) => {
     const step = steps[i]!;
     if (taken > 0 && !isHeld(step)) accounts.outbox.debt(step.lane.mirror).add -= taken;
@@ -65,13 +68,14 @@ export function giveBack(accounts: Accounts, { verdicts }: Reply, steps: readonl
 /** Takes in the store's verdicts, and the leases that came with them. */
 export function answersIn(
   accounts: Accounts,
-  reply: Reply,
+  verdicts: readonly Verdict[],
   steps: readonly Step[],
+  storeAt: number,
   now: number,
 ): Answer[] {
-  return reply.verdicts.map(({ passed, taken, room, level }, i) => {
+  return verdicts.map(({ passed, taken, room, level }, i) => {
     const { lane, need } = steps[i]!;
-    lane.mirror.see(level, reply.now, now);
+    lane.mirror.see(level, storeAt, now);
     if (taken > need) accounts.lend(lane, taken - need, now);
     return { reason: passed ? undefined : lane.reason(), room, rate: level.rate };
   });

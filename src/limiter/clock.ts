@@ -7,6 +7,8 @@ export interface Clock {
   /** Unix milliseconds. */
   now(): number;
   after(ms: number, run: () => void): Timer;
+  /** Once this turn of the event loop has handled all that its sockets brought. */
+  atEndOfTurn(run: () => void): void;
   /** From 0 up to 1. */
   random(): number;
 }
@@ -16,6 +18,7 @@ const LONGEST_TIMEOUT_MS = 2 ** 31 - 1;
 export const systemClock: Clock = {
   now: () => Date.now(),
   random: () => Math.random(),
+  atEndOfTurn: (run) => void setImmediate(run),
   after(ms, run) {
     // After a stall, timers fire before sockets are read. Yielding once lets a reply that came
     // in time cancel its own time-out.

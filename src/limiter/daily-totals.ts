@@ -38,6 +38,8 @@ export function sumsOf({ inputTokens, outputTokens, cost }: Charge, estimated: b
   return [1, whole(inputTokens), whole(outputTokens), whole(cost), estimated ? whole(cost) : 0];
 }
 
+export const totalOf = ({ day, name }: Row, sums: Sums): Total => ({ day, name, sums });
+
 export function toDailyTotal({ day, name, sums }: Total): DailyTotal {
   const [cluster = '', team = '', namespace = '', workload = '', provider = '', model = ''] =
     JSON.parse(name) as string[];

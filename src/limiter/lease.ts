@@ -1,16 +1,23 @@
 import { LEASE_MS } from '../store/constants';
-import type { Call, Step } from './call';
+import type { Call } from './call';
 import { faded } from './mirror';
+import type { Step } from './step';
 
 const HOT_CALLS_A_SECOND = 8;
+
+/** A call that waits for the lease that another is asking for. */
+interface Follower {
+  readonly call: Call;
+  readonly step: Step;
+}
 
 /** A part of a rate that the pod has taken ahead, to admit calls from with no round trip. */
 export class Lease {
   /** A call of any size may overdraw it, or large calls would starve. */
   left = 0;
   takenAt = 0;
-  /** Set while one is being asked for: the calls that wait for the answer. */
-  followers?: { readonly call: Call; readonly step: Step }[];
+  /** Set while one is being asked for. */
+  followers?: Follower[];
   /** What the followers need that have not been served yet. */
   waiting = 0;
   /** The calls of the last second, and what they needed. */
@@ -23,6 +30,13 @@ export class Lease {
     this.calls = this.calls * kept + 1;
     this.demand = this.demand * kept + need;
     this.countedAt = now;
+  }
+
+  /** The answer has come. */
+  takeFollowers(): Follower[] {
+    const { followers = [] } = this;
+    this.followers = undefined;
+    return followers;
   }
 
   get hot(): boolean {

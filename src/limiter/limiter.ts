@@ -7,7 +7,7 @@ import type { Clock } from './clock';
 import { toDailyTotal } from './daily-totals';
 import { Gatekeeper } from './gatekeeper';
 import type { Admission, BucketView, DailyTotal, Demand } from './types';
-import { catchUp, listViews, readViews, seenViews } from './views';
+import { listViews, readViews, refresh, seenViews } from './views';
 
 export interface LimiterSettings {
   readonly queue: QueueSettings;
@@ -45,7 +45,7 @@ export class Limiter extends EventEmitter<Events> {
       wiped: () => this.emit('storeWiped'),
     });
     this.accounts.pods = pods;
-    this.gatekeeper = new Gatekeeper(this.accounts, store.remote, queue.size);
+    this.gatekeeper = new Gatekeeper(this.accounts, queue.size);
   }
 
   /** Answers at once unless the call has to wait, or a remote store be asked. Never rejects. */
@@ -87,7 +87,8 @@ export class Limiter extends EventEmitter<Events> {
   /** For a month such as `2027-01`. */
   async totals(month: string): Promise<readonly DailyTotal[]> {
     const days = daysOf(month);
-    await catchUp(this.accounts);
+    // This books what the pod owes, and has the store charge the holds of dead pods.
+    await refresh(this.accounts, []);
     const totals = await Promise.all(days.map((day) => this.store.totals(day)));
     return totals.flat().map(toDailyTotal);
   }

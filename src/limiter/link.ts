@@ -1,4 +1,4 @@
-import type { Ask, Command, Reply, Store } from '../store/types';
+import type { Ask, Command, Reply, RollCall, Store, Verdict } from '../store/types';
 import type { Clock, Timer } from './clock';
 import type { Mirror } from './mirror';
 import type { Outbox } from './outbox';
@@ -9,24 +9,34 @@ const TIMEOUT_MS = 150;
 /** except while the first connection opens. */
 const OPENING_MS = 1500;
 const PROBE_MS = 250;
+/** More would keep the store from other pods for too long. */
+const ASKS_A_COMMAND = 32;
 
-export interface Request {
-  readonly ask?: Ask;
-  readonly reads?: readonly Mirror[];
-  readonly rollCall?: Command['rollCall'];
-  readonly withTotals?: boolean;
-  /** Gets a reply that came after the command was given up. */
-  readonly onLate?: (reply: Reply) => void;
+/** One call's ask, and who wants the answer. */
+export interface Question {
+  readonly ask: Ask;
+  /** Called once: with no verdicts if the store failed. */
+  onAnswer(verdicts: readonly Verdict[] | undefined, storeAt: number, now: number): void;
+  /** Gets verdicts that came after the command was given up. */
+  onLate(verdicts: readonly Verdict[]): void;
 }
 
-/** Gets the reply, or none if the store failed. Called once. */
-type OnReply = (reply?: Reply) => void;
+interface Request {
+  readonly reads?: readonly Mirror[];
+  readonly rollCall?: RollCall;
+}
+
+/** Called once, and told whether the store confirmed the command. */
+type OnEnd = (confirmed: boolean) => void;
 
 interface Sent {
   command: Command;
+  /** One for each of its changes. */
   readonly mirrors: readonly Mirror[];
-  readonly onLate?: Request['onLate'];
-  onReply?: OnReply;
+  /** One for each of its asks. */
+  questions: readonly Question[];
+  onEnd?: OnEnd;
+  /** Set while it is in flight. */
   timer?: Timer;
 }
 
@@ -40,8 +50,10 @@ export interface LinkEvents {
 /**
  * This pod's conversation with the store. It numbers its commands and keeps each until it is
  * confirmed; after a failure it sends them again under the same numbers, so each counts once.
+ * The calls that ask or end in one turn of the event loop share one command to a remote store.
  */
 export class Link {
+  readonly remote: boolean;
   up = true;
   error?: Error;
   /** How many pods the store has heard from lately. */
@@ -52,6 +64,9 @@ export class Link {
   private readonly unconfirmed = new Map<number, Sent>();
   private readonly receipts = new Receipts();
   private readonly openingEnds: number;
+  private gathered: Question[] = [];
+  private wantsTotals = false;
+  private gathering = false;
   private seq = 0;
   private since?: number;
   private probe?: Timer;
@@ -64,43 +79,45 @@ export class Link {
     pod: string,
     private readonly events: LinkEvents,
   ) {
+    this.remote = store.remote;
     // A pod that restarts keeps its name, but not its numbers or its holds.
     const run = Math.floor(clock.random() * 2 ** 52).toString(36);
     this.pod = `${pod.replace(/[^\w.-]/g, '_')}/${run}`;
     this.openingEnds = clock.now() + OPENING_MS;
   }
 
-  /** Sends a request along with what is in the outbox. */
-  send(
-    { ask, reads, rollCall, withTotals = false, onLate }: Request,
-    now: number,
-    onReply?: OnReply,
-  ): void {
-    const { changes, mirrors, totals, holds, release } = this.outbox.take(now, withTotals);
-    if (reads) {
-      changes.push(...reads.map((mirror) => mirror.change(0, now)));
-      mirrors.push(...reads);
-    }
-    const { pod, member, unconfirmed } = this;
-    const seq = ++this.seq;
-    const done = (unconfirmed.size > 0 ? unconfirmed.keys().next().value! : seq) - 1;
-    const command = { pod, seq, done, member, changes, totals, holds, release, rollCall, ask };
-    this.transmit({ command, mirrors, onLate, onReply, timer: undefined }, now);
+  /** What buckets are owed goes along with it. */
+  ask(question: Question, now: number): void {
+    this.gathered.push(question);
+    this.gather(now);
   }
 
-  /** Sends all that is owed, a command at a time, and says whether the store confirmed it. */
-  catchUp(done: (confirmed: boolean) => void, rollCall?: Command['rollCall']): void {
+  /** Sends what is in the outbox. */
+  flush(now: number): void {
+    this.wantsTotals = true;
+    this.gather(now);
+  }
+
+  /** Sends a request at once, with what is in the outbox. */
+  send(request: Request, now: number, onEnd?: OnEnd): void {
+    this.transmit(this.compose(request, [], true, now, onEnd), now);
+  }
+
+  /** Sends all that is owed, a command at a time. */
+  catchUp(onEnd: OnEnd, rollCall?: RollCall): void {
     const now = this.clock.now();
-    const again = (reply?: Reply): void => (reply ? this.catchUp(done, rollCall) : done(false));
+    // A hold that was placed after the last roll call would never end.
+    if (this.gathered.length > 0) this.sendGathered(now);
+    const again: OnEnd = (confirmed) => (confirmed ? this.catchUp(onEnd, rollCall) : onEnd(false));
     for (const sent of this.unconfirmed.values()) {
       if (sent.timer) continue;
-      sent.onReply = again;
+      sent.onEnd = again;
       // What was confirmed since it was first sent may have been lost too.
-      sent.command = { ...sent.command, done: this.unconfirmed.keys().next().value! - 1 };
+      sent.command = { ...sent.command, done: this.confirmedUpTo() };
       return this.transmit(sent, now);
     }
-    if (this.outbox.isBacklogged) this.send({ withTotals: true }, now, again);
-    else this.send({ withTotals: true, rollCall }, now, (reply) => done(reply !== undefined));
+    if (this.outbox.isBacklogged) this.send({}, now, again);
+    else this.send({ rollCall }, now, onEnd);
   }
 
   /** Whether any spend has yet to reach the store. */
@@ -113,6 +130,48 @@ export class Link {
   stop(): void {
     this.stopped = true;
     this.probe?.cancel();
+  }
+
+  private gather(now: number): void {
+    if (!this.remote || this.gathered.length >= ASKS_A_COMMAND) return this.sendGathered(now);
+    if (this.gathering) return;
+    this.gathering = true;
+    this.clock.atEndOfTurn(() => {
+      this.gathering = false;
+      const owes = this.wantsTotals && this.up && !this.outbox.isEmpty;
+      if (owes || this.gathered.length > 0) this.sendGathered(this.clock.now());
+    });
+  }
+
+  private sendGathered(now: number): void {
+    const sent = this.compose({}, this.gathered, this.wantsTotals, now);
+    this.gathered = [];
+    this.wantsTotals = false;
+    this.transmit(sent, now);
+  }
+
+  private confirmedUpTo(): number {
+    return this.unconfirmed.size > 0 ? this.unconfirmed.keys().next().value! - 1 : this.seq;
+  }
+
+  private compose(
+    { reads, rollCall }: Request,
+    questions: readonly Question[],
+    withTotals: boolean,
+    now: number,
+    onEnd?: OnEnd,
+  ): Sent {
+    const { changes, mirrors, totals, holds, release } = this.outbox.take(now, withTotals);
+    if (reads) {
+      changes.push(...reads.map((mirror) => mirror.change(0, now)));
+      mirrors.push(...reads);
+    }
+    const { pod, member } = this;
+    const done = this.confirmedUpTo();
+    const seq = ++this.seq;
+    const asks = questions.map(({ ask }) => ask);
+    const command = { pod, seq, done, member, changes, totals, holds, release, rollCall, asks };
+    return { command, mirrors, questions, onEnd, timer: undefined };
   }
 
   private transmit(sent: Sent, now: number): void {
@@ -128,16 +187,21 @@ export class Link {
     const late = (): void => this.fail(new Error(`Redis: no answer within ${patienceMs} ms`));
     const timer = (sent.timer = this.clock.after(patienceMs, late));
     this.unconfirmed.set(sent.command.seq, sent);
+    const { questions } = sent;
     answer.then(
-      (reply) =>
-        sent.timer === timer ? this.confirm(sent, reply, this.clock.now()) : sent.onLate?.(reply),
+      (reply) => {
+        if (sent.timer === timer) this.confirm(sent, reply, this.clock.now());
+        else reply.verdicts.forEach((verdicts, i) => questions[i]!.onLate(verdicts));
+      },
       (error: Error) => sent.timer === timer && this.fail(error),
     );
   }
 
   private confirm(sent: Sent, reply: Reply, now: number): void {
-    const { command, mirrors, onReply } = sent;
-    if (reply.repeated && command.ask) return this.fail(new Error('Redis: an answer was lost'));
+    const { command, mirrors, questions, onEnd } = sent;
+    if (reply.repeated && questions.length > 0) {
+      return this.fail(new Error('Redis: an answer was lost'));
+    }
     sent.timer?.cancel();
     sent.timer = undefined;
     if (this.unconfirmed.size > 0) this.unconfirmed.delete(command.seq);
@@ -151,33 +215,41 @@ export class Link {
       for (const receipt of lost) this.outbox.repeat(receipt);
       this.outbox.placeAgain();
     }
-    if (this.store.remote) this.receipts.keep(command, mirrors);
+    if (this.remote) this.receipts.keep(command, mirrors);
     this.since = reply.since;
     this.pods = reply.pods;
     for (let i = 0; i < mirrors.length; i++) {
       mirrors[i]!.sent -= command.changes[i]!.add;
       mirrors[i]!.see(reply.levels[i]!, reply.now, now);
     }
-    onReply?.(reply);
-    if (this.up && this.outbox.isUrgent) this.send({}, now);
+    for (let i = 0; i < questions.length; i++) {
+      questions[i]!.onAnswer(reply.verdicts[i], reply.now, now);
+    }
+    onEnd?.(true);
+    if (this.up && this.outbox.isUrgent) this.flush(now);
   }
 
-  /** Gives up on every command in flight. Its ask is not repeated: the call is decided here. */
+  /** Gives up on every command in flight. No ask is repeated: its call is decided here. */
   private fail(error: Error): void {
-    const waiting: (OnReply | undefined)[] = [];
+    const unanswered: Question[] = [];
+    const ends: (OnEnd | undefined)[] = [];
     for (const sent of this.unconfirmed.values()) {
-      waiting.push(sent.onReply);
+      unanswered.push(...sent.questions);
+      ends.push(sent.onEnd);
       sent.timer?.cancel();
-      sent.timer = sent.onReply = undefined;
-      sent.command = { ...sent.command, ask: undefined };
+      sent.timer = sent.onEnd = undefined;
+      sent.questions = [];
+      sent.command = { ...sent.command, asks: undefined };
     }
+    unanswered.push(...this.gathered.splice(0));
     this.error = error;
     if (this.up) {
       this.up = false;
       this.events.down(error);
       this.probeLater();
     }
-    for (const onReply of waiting) onReply?.();
+    for (const question of unanswered) question.onAnswer(undefined, 0, this.clock.now());
+    for (const onEnd of ends) onEnd?.(false);
   }
 
   private probeLater(): void {

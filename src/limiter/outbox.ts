@@ -1,5 +1,5 @@
-import type { Change, Command, Hold, Sums, Total } from '../store/types';
-import type { Row } from './daily-totals';
+import type { Change, Command, Hold, RollCall, Sums } from '../store/types';
+import { totalOf, type Row } from './daily-totals';
 import type { Mirror } from './mirror';
 import type { Receipt } from './receipts';
 
@@ -132,12 +132,12 @@ export class Outbox {
     for (const [id, hold] of this.placed) if (typeof hold === 'object') this.unplaced.set(id, hold);
   }
 
-  rollCall(): NonNullable<Command['rollCall']> {
-    return { open: [...this.placed.keys()], upTo: this.lastHold };
+  rollCall(): RollCall {
+    return { open: [...this.placed.keys(), ...this.unplaced.keys()], upTo: this.lastHold };
   }
 
   /** Leaves out the calls that are still in flight, which will never be settled. */
-  lastRollCall(): NonNullable<Command['rollCall']> {
+  lastRollCall(): RollCall {
     const { open, upTo } = this.rollCall();
     return { open: open.filter((id) => this.placed.get(id) === 'ended'), upTo };
   }
@@ -154,7 +154,7 @@ export class Outbox {
     }
     if (!withTotals && !this.isUrgent) return { changes, mirrors };
 
-    const totals = takeSome(this.sums).map(([row, sums]): Total => ({ ...row, sums }));
+    const totals = takeSome(this.sums).map(([row, sums]) => totalOf(row, sums));
     const holds = takeSome(this.unplaced).map(([, hold]) => hold);
     for (const hold of holds) this.placed.set(hold.id, hold);
     // A hold never ends before its spend is booked, so a pod that dies in between loses none.

@@ -1,12 +1,13 @@
 import type { QuotaReport } from '../apis/types';
 import type { Accounts } from './accounts';
-import { isCharged, type Call } from './call';
+import type { Call } from './call';
 import { sumsOf } from './daily-totals';
 import type { Lane } from './lane';
 import type { Mirror } from './mirror';
 import type { Queue } from './queue';
 import type { Quotas } from './quotas';
 import { tightest } from './standing';
+import { isCharged } from './step';
 import type { Settlement, Standing, Ticket } from './types';
 
 export interface Parts {
@@ -83,7 +84,8 @@ export class Pass implements Ticket {
       accounts.flushSoon();
     }
 
-    const steps = this.call.steps.filter(isCharged);
+    const all = this.call.steps;
+    const steps = all.every(isCharged) ? all : all.filter(isCharged);
     for (const { lane, need } of steps) {
       const { rule, mirror } = lane;
       const used = settlement ? rule.measure(settlement.charge) : 0;

@@ -1,6 +1,7 @@
-import type { Call, Step } from './call';
+import type { Call } from './call';
 import type { Clock } from './clock';
 import type { Lane } from './lane';
+import type { Step } from './step';
 
 const MAX_BYTES = 32 * 2 ** 20;
 

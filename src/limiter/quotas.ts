@@ -4,7 +4,7 @@ import { bucketName } from '../policy/bucket-name';
 import type { CallFacts } from '../policy/types';
 import { DAY_MS, MEMORY_MS } from '../store/constants';
 import type { Accounts } from './accounts';
-import { Learned } from './learned';
+import { LearnedRate } from './learned-rate';
 import type { Rule } from './rule';
 import type { Demand } from './types';
 
@@ -17,7 +17,7 @@ const PAUSE: QuotaWindow = { unit: 'requests', limit: 1e6, remaining: 0, periodM
 export interface Quota {
   /** Its buckets' name. */
   readonly name: string;
-  readonly windows: Map<string, Learned>;
+  readonly windows: Map<string, LearnedRate>;
   expires: number;
 }
 
@@ -75,7 +75,7 @@ export class Quotas {
   private ruleFor({ windows }: Quota, name: string, window: QuotaWindow): Rule {
     let learned = windows.get(name);
     if (learned?.rule.size !== window.limit)
-      windows.set(name, (learned = new Learned(name, window)));
+      windows.set(name, (learned = new LearnedRate(name, window)));
     learned.measure(window);
     return learned.rule;
   }

@@ -1,7 +1,7 @@
 import type { Command, Total } from '../store/types';
 import type { Mirror } from './mirror';
 
-const KEPT = 2000;
+const KEPT_BOOKINGS = 2000;
 
 /** The spend that one command booked. */
 export interface Receipt {
@@ -20,13 +20,22 @@ export function receiptOf(command: Command, mirrors: readonly Mirror[]): Receipt
   return { seq, spend, totals, release };
 }
 
+/** One for each call whose hold it ended. */
+const bookingsIn = ({ release }: Receipt): number => Math.max(1, release.length);
+
 /** The last bookings that Redis confirmed. It confirms before it replicates, so it can lose them. */
 export class Receipts {
   private kept: Receipt[] = [];
+  private bookings = 0;
 
   keep(command: Command, mirrors: readonly Mirror[]): void {
     const receipt = receiptOf(command, mirrors);
-    if (receipt && this.kept.push(receipt) > KEPT) this.kept.shift();
+    if (!receipt) return;
+    this.kept.push(receipt);
+    this.bookings += bookingsIn(receipt);
+    while (this.bookings - bookingsIn(this.kept[0]!) >= KEPT_BOOKINGS) {
+      this.bookings -= bookingsIn(this.kept.shift()!);
+    }
   }
 
   /** Removes and returns those after number `after`, up to `upTo`. */
@@ -34,10 +43,11 @@ export class Receipts {
     const isLost = ({ seq }: Receipt): boolean => seq > after && seq <= upTo;
     const lost = this.kept.filter(isLost);
     this.kept = this.kept.filter((receipt) => !isLost(receipt));
+    for (const receipt of lost) this.bookings -= bookingsIn(receipt);
     return lost;
   }
 
   clear(): void {
-    this.kept = [];
+    this.take(0, Infinity);
   }
 }

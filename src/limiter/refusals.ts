@@ -1,16 +1,20 @@
-import type { Call, Step } from './call';
+import type { AppliedLimit } from '../policy/types';
+import type { Call } from './call';
 import { standingOf } from './standing';
+import type { Step } from './step';
 import type { Demand, Refusal, RefusalReason } from './types';
 
 /** Nobody knows when holds will end or Redis will return, so callers are told to try after this. */
 const UNKNOWN_WAIT_MS = 1000;
 
+export const isEnforcedDeny = ({ limit, allowance }: AppliedLimit): boolean =>
+  allowance.deny && limit.mode === 'enforce';
+
 export function denial({ limits }: Demand): Refusal | undefined {
-  for (const { limit, allowance, bucket } of limits) {
-    if (!allowance.deny || limit.mode === 'observe') continue;
-    return { outcome: 'refused', reason: 'denied', limit: limit.name, bucket, waitedMs: 0 };
-  }
-  return undefined;
+  const denying = limits.find(isEnforcedDeny);
+  if (!denying) return undefined;
+  const { limit, bucket } = denying;
+  return { outcome: 'refused', reason: 'denied', limit: limit.name, bucket, waitedMs: 0 };
 }
 
 export function refusal(

@@ -1,7 +1,7 @@
 import { EPSILON } from '../store/constants';
-import { isBinding, isCharged, type Step } from './call';
 import type { Mirror } from './mirror';
 import type { Outbox } from './outbox';
+import { isBinding, isCharged, type Step } from './step';
 import type { RefusalReason } from './types';
 
 /** Spend is kept until the store returns, so there is a bound on how many buckets may owe it. */

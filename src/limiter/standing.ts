@@ -1,6 +1,6 @@
 import { EPSILON } from '../store/constants';
-import type { Step } from './call';
 import type { Lane } from './lane';
+import type { Step } from './step';
 import type { Standing } from './types';
 
 function remainingOf(lane: Lane, now: number): number {

@@ -31,21 +31,19 @@ export function seenViews({ mirrors, outbox }: Accounts, now: number): BucketVie
   });
 }
 
-async function refresh({ link, clock }: Accounts, mirrors: readonly Mirror[]): Promise<void> {
+/** Reads buckets from the store into their mirrors. */
+export async function refresh(
+  { link, clock }: Accounts,
+  mirrors: readonly Mirror[],
+): Promise<void> {
   let from = 0;
   do {
     const reads = mirrors.slice(from, (from += READS_A_COMMAND));
-    const reply =
-      link.up &&
-      (await new Promise((resolve) =>
-        link.send({ reads, withTotals: true }, clock.now(), resolve),
-      ));
-    if (!reply) throw link.error;
+    const confirmed =
+      link.up && (await new Promise((resolve) => link.send({ reads }, clock.now(), resolve)));
+    if (!confirmed) throw link.error;
   } while (from < mirrors.length);
 }
-
-/** Tells the store what this pod owes, and has it charge the holds of dead pods. */
-export const catchUp = (accounts: Accounts): Promise<void> => refresh(accounts, []);
 
 const storedView = (mirror: Mirror): BucketView[] =>
   viewOf(mirror, (mirror.rule.kind === 'slots' ? mirror.level?.held : mirror.level?.used) ?? 0);

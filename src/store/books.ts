@@ -3,7 +3,7 @@ import { prolong, type Bucket } from './bucket';
 import type { Entry, Spend } from './ledger';
 import type { Shelf } from './shelf';
 import { scaled, TotalsTable } from './totals-table';
-import type { Command, Gate, Hold, Total } from './types';
+import type { Gate, Hold, RollCall, Total } from './types';
 
 interface HoldRecord {
   readonly parts: readonly { key: string; need: number; estimate: number; expires: number }[];
@@ -55,7 +55,7 @@ export class Books {
   }
 
   /** Finds the holds whose release was lost. */
-  callRoll(holder: Holder, { open, upTo }: NonNullable<Command['rollCall']>, now: number): void {
+  callRoll(holder: Holder, { open, upTo }: RollCall, now: number): void {
     const present = new Set(open);
     for (const id of holder.holds.keys()) {
       if (id <= upTo && !present.has(id)) this.release(holder, id, 1, now);

@@ -109,7 +109,7 @@ export class MemoryStore implements Store {
     if (this.shelf.sweep(now)) this.books.totals.expire(now);
   }
 
-  private apply(session: Session, command: Command, lost: number, now: number): readonly Verdict[] {
+  private apply(session: Session, command: Command, lost: number, now: number): Verdict[][] {
     const { books, shelf } = this;
     for (const change of command.changes) {
       if (isRead(change)) continue;
@@ -124,7 +124,7 @@ export class MemoryStore implements Store {
     for (const id of command.release ?? NONE) books.release(session, id, 0, now);
     // The pod is about to repeat what was lost, and that will release the holds in question.
     if (command.rollCall && lost === 0) books.callRoll(session, command.rollCall, now);
-    return command.ask ? this.decide(session, command.ask, now) : NONE;
+    return (command.asks ?? NONE).map((ask) => this.decide(session, ask, now));
   }
 
   private decide(session: Session, ask: Ask, now: number): Verdict[] {

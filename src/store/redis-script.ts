@@ -4,27 +4,32 @@ import bucket from './lua/bucket.lua';
 import exchange from './lua/exchange.lua';
 import holds from './lua/holds.lua';
 import room from './lua/room.lua';
-import type { BucketRef, Command, Hold, Level, Reply, Total } from './types';
+import type { BucketRef, Command, Hold, Level, Reply, Total, Verdict } from './types';
 
 /** The format's version is also the hash tag, which keeps every key on one shard of a Cluster. */
 export const PREFIX = 'tokenweir:{v1}:';
 
-export const indexKey = (group: string): string => `${PREFIX}index:${group}`;
-export const totalsKey = (day: string): string => `${PREFIX}totals:${day}`;
+export const indexKey = (group: string): string => `index:${group}`;
+export const totalsKey = (day: string): string => `totals:${day}`;
 
 const constants = Object.entries(SHARED).map(([name, value]) => `local ${name} = ${value}`);
 export const SCRIPT = [...constants, bucket, room, holds, exchange].join('\n');
 
 /** The script's keys, and its one argument, in which each key is a place in that list. */
 export function encode(command: Command): { keys: string[]; body: string } {
+  const keys: string[] = [];
   const places = new Map<string, number>();
-  const place = (key: string): number => places.get(key) ?? places.set(key, places.size + 1).size;
-  for (const key of ['pods', `pod:${command.pod}`, `holds:${command.pod}`]) place(PREFIX + key);
+  const place = (key: string): number => {
+    let at = places.get(key);
+    if (!at) places.set(key, (at = keys.push(PREFIX + key)));
+    return at;
+  };
+  for (const key of ['pods', `pod:${command.pod}`, `holds:${command.pod}`]) place(key);
 
   const ref = (from: BucketRef): object => {
     const group = groupOf(from.key);
     const index = group === from.key ? undefined : place(indexKey(group));
-    return { ...from, key: place(PREFIX + from.key), index };
+    return { ...from, key: place(from.key), index };
   };
   const total = ({ day, name, sums }: Total): object => ({
     key: place(totalsKey(day)),
@@ -41,14 +46,15 @@ export function encode(command: Command): { keys: string[]; body: string } {
     changes: command.changes.map(ref),
     totals: command.totals?.map(total),
     holds: command.holds?.map(hold),
-    ask: command.ask && hold(command.ask),
+    asks: command.asks?.map(hold),
   });
-  return { keys: [...places.keys()], body };
+  return { keys, body };
 }
 
-export function decode(command: Command, packed: Buffer): Reply {
+export function decode({ changes, asks = [] }: Command, packed: Buffer): Reply {
+  const view = new DataView(packed.buffer, packed.byteOffset, packed.length);
   let offset = -8;
-  const next = (): number => packed.readDoubleLE((offset += 8));
+  const next = (): number => view.getFloat64((offset += 8), true);
   const level = (): Level => ({
     used: next(),
     held: next(),
@@ -58,13 +64,14 @@ export function decode(command: Command, packed: Buffer): Reply {
     flow: next(),
     rejectedAt: next(),
   });
-  const [now, since, pods, repeated, lost] = [next(), next(), next(), next() === 1, next()];
-  const levels = command.changes.map(level);
-  const verdicts = (repeated ? [] : (command.ask?.gates ?? [])).map(() => ({
+  const verdict = (): Verdict => ({
     passed: next() === 1,
     taken: next(),
     room: next(),
     level: level(),
-  }));
+  });
+  const [now, since, pods, repeated, lost] = [next(), next(), next(), next() === 1, next()];
+  const levels = changes.map(level);
+  const verdicts = repeated ? [] : asks.map(({ gates }) => gates.map(verdict));
   return { now, since, pods, repeated, lost, levels, verdicts };
 }

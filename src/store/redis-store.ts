@@ -34,12 +34,12 @@ export class RedisStore implements Store {
   }
 
   async list(group: string): Promise<readonly string[]> {
-    const keys = await this.run(() => this.client.zrevrange(indexKey(group), 0, -1));
+    const keys = await this.run(() => this.client.zrevrange(PREFIX + indexKey(group), 0, -1));
     return keys.map((key) => key.slice(PREFIX.length));
   }
 
   async totals(day: string): Promise<readonly Total[]> {
-    const rows = await this.run(() => this.client.hgetall(totalsKey(day)));
+    const rows = await this.run(() => this.client.hgetall(PREFIX + totalsKey(day)));
     return Object.entries(rows).map(([name, sums]) => ({
       day,
       name,

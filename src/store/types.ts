@@ -72,6 +72,12 @@ export interface Ask extends Hold {
   readonly patienceMs: number;
 }
 
+/** The pod's holds up to `upTo` that are not `open` are charged their estimate and released. */
+export interface RollCall {
+  readonly open: readonly number[];
+  readonly upTo: number;
+}
+
 /** One atomic step. Its parts apply in the order in which they are listed here. */
 export interface Command {
   /** Names one run of one pod. */
@@ -87,9 +93,9 @@ export interface Command {
   /** Holds that are placed without a check, unless they are there. */
   readonly holds?: readonly Hold[];
   readonly release?: readonly number[];
-  /** The pod's holds up to `upTo` that are not `open` are charged their estimate and released. */
-  readonly rollCall?: { readonly open: readonly number[]; readonly upTo: number };
-  readonly ask?: Ask;
+  readonly rollCall?: RollCall;
+  /** Each is decided after those before it have taken their part. */
+  readonly asks?: readonly Ask[];
 }
 
 /** A bucket after a command. */
@@ -126,8 +132,8 @@ export interface Reply {
   readonly lost: number;
   /** One for each change. */
   readonly levels: readonly Level[];
-  /** One for each gate of the ask. */
-  readonly verdicts: readonly Verdict[];
+  /** For each ask, one for each of its gates. */
+  readonly verdicts: readonly (readonly Verdict[])[];
 }
 
 export interface Store {

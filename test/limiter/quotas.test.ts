@@ -1,5 +1,5 @@
 import type { QuotaWindow } from '../../src/apis/types';
-import { Learned } from '../../src/limiter/learned';
+import { LearnedRate } from '../../src/limiter/learned-rate';
 import { demand, FACTS, MINUTE, SECOND } from './support/builders';
 import { Fleet } from './support/fleet';
 
@@ -22,7 +22,7 @@ test.each([
   ['a minute, where it says neither', { limit: 120, remaining: 119 }, 2],
 ])("a quota's rate comes from %s", (_, fields, perSecond) => {
   const window = { unit: 'requests' as const, ...fields };
-  const learned = new Learned('requests', window);
+  const learned = new LearnedRate('requests', window);
   learned.measure(window);
   expect(learned.rule.rate * 1000).toBeCloseTo(perSecond, 2);
 });

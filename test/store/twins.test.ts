@@ -79,9 +79,9 @@ const step = fc.record({
   ),
   release: maybe(ids),
   rollCall: fc.oneof(...Array(4).fill(fc.constant(undefined)), fc.record({ open: ids, upTo: id })),
-  ask: fc.option(
+  asks: fc.array(
     fc.record({ id, gates, total: totals, priority: some(0, 1, 1, 2), patienceMs: some(0, 3000) }),
-    { nil: undefined },
+    { maxLength: 3 },
   ),
 });
 

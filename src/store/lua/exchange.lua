@@ -78,7 +78,9 @@ local function apply(lost)
   for _, hold in ipairs(command.holds or NONE) do place(HOLDS, hold, hold.gates) end
   for _, id in ipairs(command.release or NONE) do release(HOLDS, id, 0) end
   if command.rollCall and lost == 0 then callRoll(HOLDS, command.rollCall) end
-  return command.ask and decide(command.ask) or ''
+  local verdicts = {}
+  for i, ask in ipairs(command.asks or NONE) do verdicts[i] = decide(ask) end
+  return table.concat(verdicts)
 end
 
 local packed = redis.call('GET', SESSION)

@@ -39,6 +39,10 @@ export class VirtualClock implements Clock {
     return this.exactly(Math.max(1, ms), run);
   }
 
+  atEndOfTurn(run: () => void) {
+    this.exactly(0, run);
+  }
+
   exactly(ms: number, run: () => void) {
     const { heap } = this;
     const event: Event = { at: this.elapsed + ms, order: this.order++, run };

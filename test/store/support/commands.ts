@@ -52,7 +52,7 @@ export function podOf(store: Store, pod = 'a') {
     send,
     async ask(gates: Gate[], more = {}) {
       const ask = { id: ++holds, gates, priority: 1, patienceMs: 0, ...more };
-      const { verdicts } = await send({ ask });
+      const [verdicts] = (await send({ asks: [ask] })).verdicts;
       const admitted = verdicts.every(({ passed }, i) => passed || gates[i].observe);
       return { id: ask.id, admitted, verdicts, ...verdicts[0] };
     },

@@ -4,7 +4,7 @@ import { Rule } from './rule';
 const USUAL_PERIOD_MS = 60_000;
 
 /** One of a provider's limits, as a rate: what is missing from it, over the time until its reset. */
-export class Learned {
+export class LearnedRate {
   readonly rule: Rule;
   /** `remaining` is rounded down, so each reply only puts the rate between two bounds. */
   private low = 0;
