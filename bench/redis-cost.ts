@@ -6,14 +6,22 @@ import { budgetGate, change, podOf, rateGate, total } from '../test/store/suppor
 import { ask } from '../test/support/redis-clusters';
 import { startRedis } from '../test/support/redis-server';
 
-const COMMANDS = 20_000;
+const COMMANDS = 8000;
 
 const rate = (key: string): Gate => rateGate(1e9, 1e3, { key });
 const shared = rate('rate:company:requests|');
 const tokens = rate('rate:company:tokens|');
 const money = budgetGate(1e15, 100, 10, { key: 'budget:team:cost:month:2027-01-01|team=search' });
-const asking = (id: number, gates: Gate[]): Partial<Command> => ({
-  asks: [{ id, gates, priority: 1, patienceMs: 0, total: total(10, 10) }],
+const TOGETHER = 16;
+const idsOf = (turn: number): number[] =>
+  Array.from({ length: TOGETHER }, (_, i) => COMMANDS + turn * TOGETHER + i);
+const asking = (ids: number | number[], gates: Gate[]): Partial<Command> => ({
+  asks: [ids].flat().map((id) => ({ id, gates, priority: 1, patienceMs: 0, total: total(10, 10) })),
+});
+const settling = (release: number[]): Partial<Command> => ({
+  changes: [change(tokens, -1), change(money, 10)],
+  totals: [total(10)],
+  release,
 });
 
 const KINDS: Record<string, (i: number) => Partial<Command>> = {
@@ -21,10 +29,10 @@ const KINDS: Record<string, (i: number) => Partial<Command>> = {
   'admit or lease, one rate': (i) => asking(i, [shared]),
   'admit or lease, two rates': (i) => asking(i, [shared, tokens]),
   'admit, two rates and a budget': (i) => asking(i, [shared, tokens, money]),
-  'settle, a rate and a budget': (i) => ({
-    changes: [change(tokens, -1), change(money, 10)],
-    totals: [total(10)],
-    release: [i],
+  'settle, a rate and a budget': (i) => settling([i]),
+  [`admit ${TOGETHER} such calls and settle as many`]: (i) => ({
+    ...asking(idsOf(i), [shared, tokens, money]),
+    ...settling(idsOf(i - 1)),
   }),
   "admit, a new user's rate": (i) => asking(i, [rate(`rate:customer:requests|user=user-${i}`)]),
 };

@@ -8,7 +8,7 @@ import type { DailyTotal } from './types';
 /** Callers choose the model's name, so a pod books only this many a day by name. */
 const NAMES_A_DAY = 200;
 const LONGEST_MODEL = 128;
-export const OTHER_MODELS = '(other)';
+const OTHER_MODELS = '(other)';
 
 /** A line of the daily totals. */
 export interface Row {
@@ -16,18 +16,12 @@ export interface Row {
   readonly name: string;
 }
 
-const nameOf = (facts: CallFacts, model: string): string =>
-  JSON.stringify([
-    facts.cluster,
-    facts.team,
-    facts.namespace,
-    facts.workload,
-    facts.provider,
-    model,
-  ]);
+type Source = Pick<CallFacts, 'cluster' | 'team' | 'namespace' | 'workload' | 'provider'>;
 
-const sameRow = (a: CallFacts, b: CallFacts): boolean =>
-  a.model === b.model &&
+const nameOf = ({ cluster, team, namespace, workload, provider }: Source, model: string): string =>
+  JSON.stringify([cluster, team, namespace, workload, provider, model]);
+
+const isSame = (a: Source, b: Source): boolean =>
   a.provider === b.provider &&
   a.workload === b.workload &&
   a.namespace === b.namespace &&
@@ -52,26 +46,31 @@ export function toDailyTotal({ day, name, sums }: Total): DailyTotal {
 export class Rows {
   private today = spanAt('day', 0);
   private readonly named = new Map<string, Row>();
-  private last?: { facts: CallFacts; row: Row };
+  /** Saves most calls from building a name. */
+  private readonly lastOfModel = new Map<string, Source & { readonly row: Row }>();
 
   /** Only a call that was served takes up one of the day's names. */
   find(facts: CallFacts, admittedAt: number, served: boolean): Row {
+    const { named, lastOfModel } = this;
     if (admittedAt >= this.today.ends) {
       this.today = spanAt('day', admittedAt);
-      this.named.clear();
-      this.last = undefined;
+      named.clear();
+      lastOfModel.clear();
     }
     const isToday = covers(this.today, admittedAt);
-    if (isToday && this.last && sameRow(this.last.facts, facts)) return this.last.row;
+    const last = lastOfModel.get(facts.model);
+    if (isToday && last && isSame(last, facts)) return last.row;
 
-    const name = nameOf(facts, facts.model.slice(0, LONGEST_MODEL));
+    const model = facts.model.slice(0, LONGEST_MODEL);
+    const name = nameOf(facts, model);
     if (!isToday) return { day: spanAt('day', admittedAt).name, name };
-    const { named, today } = this;
     const key = named.has(name) || named.size < NAMES_A_DAY ? name : nameOf(facts, OTHER_MODELS);
-    const row = named.get(key) ?? { day: today.name, name: key };
-    if (served) {
-      named.set(key, row);
-      this.last = { facts, row };
+    const row = named.get(key) ?? { day: this.today.name, name: key };
+    if (!served) return row;
+    named.set(key, row);
+    if (key === name) {
+      const { cluster, team, namespace, workload, provider } = facts;
+      lastOfModel.set(model, { cluster, team, namespace, workload, provider, row });
     }
     return row;
   }

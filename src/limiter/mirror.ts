@@ -9,6 +9,7 @@ export const faded = (amount: number, elapsedMs: number, overMs: number): number
 /** What this pod knows of one bucket in the store. */
 export class Mirror {
   readonly ends: number;
+  /** Highest priority first. */
   lanes: readonly Lane[] = [];
   level?: Level;
   /** When `level` was seen, by our clock and by the store's. */

@@ -15,7 +15,7 @@ export class Mirrors {
   }
 
   of(rule: Rule, name: string, now: number): Mirror {
-    const key = rule.groupAt(now) + name;
+    const key = rule.keyAt(name, now);
     let mirror = this.byKey.get(key);
     if (mirror) mirror.rule = rule;
     else this.byKey.set(key, (mirror = new Mirror(key, name, rule)));
@@ -28,10 +28,9 @@ export class Mirrors {
       if (lane.rule === rule && lane.priority === priority) return lane;
     }
     const lane = new Lane(mirror, rule, priority, now);
-    mirror.lanes = mirror.lanes
-      .filter((other) => !other.isIdle(now))
-      .concat(lane)
-      .sort((a, b) => b.priority - a.priority);
+    const others = mirror.lanes.filter((other) => !other.isIdle(now));
+    mirror.lanes =
+      others.length === 0 ? [lane] : others.concat(lane).sort((a, b) => b.priority - a.priority);
     return lane;
   }
 }

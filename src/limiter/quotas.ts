@@ -14,27 +14,35 @@ const USUAL_PAUSE_MS = 1000;
 /** A rate that no traffic can reach. It only ever stops calls when a 429 puts it into debt. */
 const PAUSE: QuotaWindow = { unit: 'requests', limit: 1e6, remaining: 0, periodMs: 10 };
 
-export interface Quota {
+interface Quota extends Pick<CallFacts, 'provider' | 'key' | 'model'> {
+  readonly id: string;
   /** Its buckets' name. */
   readonly name: string;
   readonly windows: Map<string, LearnedRate>;
   expires: number;
 }
 
-const keyOf = ({ provider, key, model }: CallFacts): string => `${provider} ${key} ${model}`;
+const idOf = ({ provider, key, model }: CallFacts): string => `${provider} ${key} ${model}`;
 
 /** The providers' own limits for each key and model, as their replies describe them. */
 export class Quotas {
   private readonly known = new LRUCache<string, Quota>({
     max: MAX_QUOTAS,
     maxSize: 256 * MAX_QUOTAS,
-    sizeCalculation: (_, key) => key.length,
+    sizeCalculation: (_, id) => id.length,
+    dispose: ({ model }) => this.lastOfModel.delete(model),
   });
+  /** Saves most calls from building an id. */
+  private readonly lastOfModel = new Map<string, Quota>();
 
   constructor(private readonly accounts: Accounts) {}
 
   find(facts: CallFacts, now: number): Quota | undefined {
-    const quota = this.known.size > 0 ? this.known.get(keyOf(facts)) : undefined;
+    if (this.known.size === 0) return undefined;
+    const last = this.lastOfModel.get(facts.model);
+    const isSame = last?.key === facts.key && last.provider === facts.provider;
+    const quota = this.known.get(isSame ? last.id : idOf(facts));
+    if (quota && quota !== last) this.lastOfModel.set(quota.model, quota);
     return quota && quota.expires > now ? quota : undefined;
   }
 
@@ -67,15 +75,18 @@ export class Quotas {
 
   private begin(facts: CallFacts): Quota {
     const name = bucketName(['provider', 'key', 'model'], facts);
-    const quota = { name, windows: new Map(), expires: 0 };
-    this.known.set(keyOf(facts), quota);
+    const { provider, key, model } = facts;
+    const quota = { id: idOf(facts), provider, key, model, name, windows: new Map(), expires: 0 };
+    this.known.set(quota.id, quota);
     return quota;
   }
 
   private ruleFor({ windows }: Quota, name: string, window: QuotaWindow): Rule {
     let learned = windows.get(name);
-    if (learned?.rule.size !== window.limit)
-      windows.set(name, (learned = new LearnedRate(name, window)));
+    if (learned?.rule.size !== window.limit) {
+      learned = new LearnedRate(name, window);
+      windows.set(name, learned);
+    }
     learned.measure(window);
     return learned.rule;
   }

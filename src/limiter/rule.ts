@@ -27,11 +27,13 @@ export class Rule {
   readonly observe: boolean;
   /** An adaptive burst's window; 0 for a fixed one. */
   readonly windowMs: number;
-  size: number;
+  readonly size: number;
   /** For each millisecond. */
   rate: number;
   private span?: Span;
   private group: string;
+  private lastBucket = '';
+  private lastKey: string;
 
   constructor(
     terms: Terms,
@@ -46,7 +48,7 @@ export class Rule {
     this.rate = terms.rate ?? 0;
     this.observe = limit?.mode === 'observe';
     this.windowMs = this.kind === 'rate' ? (limit?.adaptive?.windowMs ?? 0) : 0;
-    this.group = `${name}|`;
+    this.group = this.lastKey = `${name}|`;
   }
 
   /** What its buckets' keys start with. Each period of a budget has buckets of its own. */
@@ -54,8 +56,19 @@ export class Rule {
     if (this.period && !(this.span && covers(this.span, now))) {
       this.span = spanAt(this.period, now);
       this.group = `${this.name}:${this.period}:${this.span.name}|`;
+      this.lastKey = this.group + this.lastBucket;
     }
     return this.group;
+  }
+
+  /** Gives the same string again while it can, since a new one is slow to look up. */
+  keyAt(bucket: string, now: number): string {
+    const group = this.groupAt(now);
+    if (bucket !== this.lastBucket) {
+      this.lastBucket = bucket;
+      this.lastKey = group + bucket;
+    }
+    return this.lastKey;
   }
 
   /** When the period of the last `groupAt` ends. */

@@ -49,7 +49,7 @@ const storedView = (mirror: Mirror): BucketView[] =>
   viewOf(mirror, (mirror.rule.kind === 'slots' ? mirror.level?.held : mirror.level?.used) ?? 0);
 
 const mirrorOf = (rule: Rule, name: string, now: number): Mirror =>
-  new Mirror(rule.groupAt(now) + name, name, rule);
+  new Mirror(rule.keyAt(name, now), name, rule);
 
 export async function readViews(
   accounts: Accounts,

@@ -1,10 +1,11 @@
 // The Lua script, and how commands and replies cross to and from it.
 import { groupOf, SHARED } from './constants';
 import bucket from './lua/bucket.lua';
+import request from './lua/command.lua';
 import exchange from './lua/exchange.lua';
 import holds from './lua/holds.lua';
 import room from './lua/room.lua';
-import type { BucketRef, Command, Hold, Level, Reply, Total, Verdict } from './types';
+import type { Change, Command, Gate, Hold, Level, Reply, Total, Verdict } from './types';
 
 /** The format's version is also the hash tag, which keeps every key on one shard of a Cluster. */
 export const PREFIX = 'tokenweir:{v1}:';
@@ -13,7 +14,7 @@ export const indexKey = (group: string): string => `index:${group}`;
 export const totalsKey = (day: string): string => `totals:${day}`;
 
 const constants = Object.entries(SHARED).map(([name, value]) => `local ${name} = ${value}`);
-export const SCRIPT = [...constants, bucket, room, holds, exchange].join('\n');
+export const SCRIPT = [...constants, request, bucket, room, holds, exchange].join('\n');
 
 /** The script's keys, and its one argument, in which each key is a place in that list. */
 export function encode(command: Command): { keys: string[]; body: string } {
@@ -26,11 +27,32 @@ export function encode(command: Command): { keys: string[]; body: string } {
   };
   for (const key of ['pods', `pod:${command.pod}`, `holds:${command.pod}`]) place(key);
 
-  const ref = (from: BucketRef): object => {
-    const group = groupOf(from.key);
-    const index = group === from.key ? undefined : place(indexKey(group));
-    return { ...from, key: place(from.key), index };
+  const index = (key: string): number => {
+    const group = groupOf(key);
+    return group === key ? 0 : place(indexKey(group));
   };
+  const change = (from: Change): object => ({
+    ...from,
+    key: place(from.key),
+    index: index(from.key),
+  });
+  // There are several to a call, so they go without their fields' names: see lua/command.lua.
+  const gate = (from: Gate): unknown[] => [
+    place(from.key),
+    index(from.key),
+    from.kind,
+    from.size,
+    from.rate,
+    from.lifeMs,
+    from.need,
+    from.least,
+    from.waiting,
+    from.want,
+    from.estimate,
+    from.part,
+    from.windowMs,
+    from.observe,
+  ];
   const total = ({ day, name, sums }: Total): object => ({
     key: place(totalsKey(day)),
     name,
@@ -38,12 +60,12 @@ export function encode(command: Command): { keys: string[]; body: string } {
   });
   const hold = (from: Hold): object => ({
     ...from,
-    gates: from.gates.map(ref),
+    gates: from.gates.map(gate),
     total: from.total && total(from.total),
   });
   const body = JSON.stringify({
     ...command,
-    changes: command.changes.map(ref),
+    changes: command.changes.map(change),
     totals: command.totals?.map(total),
     holds: command.holds?.map(hold),
     asks: command.asks?.map(hold),

@@ -39,11 +39,11 @@ local function newBucket(ref)
   }, DEFAULTS)
 end
 
--- Finds or makes a bucket that will be saved. A ref's `key` and `index` are places in KEYS.
+-- Finds or makes a bucket that will be saved. A ref's `key` and `index` are places in KEYS, or 0.
 local function edit(ref)
   local key = KEYS[ref.key]
   loaded[key] = find(key) or newBucket(ref)
-  edited[key] = ref.index and KEYS[ref.index] or false
+  edited[key] = KEYS[ref.index] or false
   return loaded[key]
 end
 

@@ -1,8 +1,6 @@
 -- Runs one command: the twin of ../memory-store.ts.
 
-local command = cjson.decode(ARGV[1])
 local PODS, SESSION, HOLDS = KEYS[1], KEYS[2], KEYS[3]
-local NONE = {}
 
 local function isNew(session)
   local fresh = command.seq > session.done
