@@ -61,7 +61,8 @@ export class Link {
   /** Whether this pod takes calls, and so counts as one of those. */
   member = false;
   private readonly pod: string;
-  private readonly unconfirmed = new Map<number, Sent>();
+  /** Oldest first. A Map's discarded tables would keep their calls from being collected young. */
+  private readonly unconfirmed: Sent[] = [];
   private readonly receipts = new Receipts();
   private readonly openingEnds: number;
   private gathered: Question[] = [];
@@ -109,7 +110,7 @@ export class Link {
     // A hold that was placed after the last roll call would never end.
     if (this.gathered.length > 0) this.sendGathered(now);
     const again: OnEnd = (confirmed) => (confirmed ? this.catchUp(onEnd, rollCall) : onEnd(false));
-    for (const sent of this.unconfirmed.values()) {
+    for (const sent of this.unconfirmed) {
       if (sent.timer) continue;
       sent.onEnd = again;
       // What was confirmed since it was first sent may have been lost too.
@@ -122,8 +123,10 @@ export class Link {
 
   /** Whether any spend has yet to reach the store. */
   get owesSpend(): boolean {
-    const sent = [...this.unconfirmed.values()];
-    return this.outbox.hasSpend || sent.some(({ command, mirrors }) => receiptOf(command, mirrors));
+    return (
+      this.outbox.hasSpend ||
+      this.unconfirmed.some(({ command, mirrors }) => receiptOf(command, mirrors))
+    );
   }
 
   /** Makes no more attempts to come back. */
@@ -151,7 +154,7 @@ export class Link {
   }
 
   private confirmedUpTo(): number {
-    return this.unconfirmed.size > 0 ? this.unconfirmed.keys().next().value! - 1 : this.seq;
+    return (this.unconfirmed[0]?.command.seq ?? this.seq + 1) - 1;
   }
 
   private compose(
@@ -186,7 +189,7 @@ export class Link {
     const patienceMs = Math.max(TIMEOUT_MS, this.since || !this.up ? 0 : this.openingEnds - now);
     const late = (): void => this.fail(new Error(`Redis: no answer within ${patienceMs} ms`));
     const timer = (sent.timer = this.clock.after(patienceMs, late));
-    this.unconfirmed.set(sent.command.seq, sent);
+    if (!this.unconfirmed.includes(sent)) this.unconfirmed.push(sent);
     const { questions } = sent;
     answer.then(
       (reply) => {
@@ -204,7 +207,8 @@ export class Link {
     }
     sent.timer?.cancel();
     sent.timer = undefined;
-    if (this.unconfirmed.size > 0) this.unconfirmed.delete(command.seq);
+    const at = this.unconfirmed.indexOf(sent);
+    if (at >= 0) this.unconfirmed.splice(at, 1);
     if (command.release) for (const id of command.release) this.outbox.forget(id);
 
     if (this.since !== undefined && reply.since !== this.since) {
@@ -233,7 +237,7 @@ export class Link {
   private fail(error: Error): void {
     const unanswered: Question[] = [];
     const ends: (OnEnd | undefined)[] = [];
-    for (const sent of this.unconfirmed.values()) {
+    for (const sent of this.unconfirmed) {
       unanswered.push(...sent.questions);
       ends.push(sent.onEnd);
       sent.timer?.cancel();
