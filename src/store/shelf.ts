@@ -9,15 +9,20 @@ const SWEEP_MS = 60_000;
 
 /**
  * The embedded store's buckets, in bounded memory. The rate used longest ago is forgotten first.
- * Spend is never forgotten: past the bound, the new callers of a budget share one bucket.
+ * Spend and holds never are: past the bound, the new callers of a budget share one bucket.
  */
 export class Shelf {
-  private readonly passing = new LRUCache<string, Bucket>({ max: MAX_RATES });
+  private readonly recent = new LRUCache<string, Bucket>({
+    max: MAX_RATES,
+    dispose: (bucket, key, why) => why === 'evict' && bucket.held > 0 && this.busy.set(key, bucket),
+  });
+  /** Slots that are still held, though they are no longer recent. */
+  private readonly busy = new Map<string, Bucket>();
   private readonly budgets = new Map<string, Bucket>();
   private sweptAt = 0;
 
   find(key: string, now: number): Bucket | undefined {
-    const bucket = this.passing.get(key) ?? this.budgets.get(key);
+    const bucket = this.recent.get(key) ?? this.budgets.get(key) ?? this.recall(key);
     if (!bucket || bucket.expires <= now) return undefined;
     advance(bucket, now);
     return bucket;
@@ -35,7 +40,7 @@ export class Shelf {
     let bucket = this.find(key, now);
     if (!bucket) {
       bucket = newBucket(ref, now);
-      (ref.kind === 'budget' ? this.budgets : this.passing).set(key, bucket);
+      (ref.kind === 'budget' ? this.budgets : this.recent).set(key, bucket);
     }
     return bucket;
   }
@@ -50,7 +55,7 @@ export class Shelf {
 
   list(group: string, now: number): string[] {
     const found: [key: string, fullness: number][] = [];
-    for (const buckets of [this.passing, this.budgets]) {
+    for (const buckets of [this.recent, this.busy, this.budgets]) {
       for (const [key, { kind, expires, used, held, size }] of buckets) {
         if (!key.startsWith(group) || expires <= now) continue;
         found.push([key, kind === 'rate' ? expires : (used + held) / Math.max(1, size)]);
@@ -58,5 +63,11 @@ export class Shelf {
     }
     found.sort((a, b) => b[1] - a[1]);
     return found.slice(0, LISTED_BUCKETS).map(([key]) => key);
+  }
+
+  private recall(key: string): Bucket | undefined {
+    const bucket = this.busy.get(key);
+    if (this.busy.delete(key)) this.recent.set(key, bucket);
+    return bucket;
   }
 }

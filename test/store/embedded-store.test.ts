@@ -10,7 +10,7 @@ import { join } from 'node:path';
 import { openEmbeddedStore } from '../../src/store/embedded-store';
 import { START } from '../limiter/support/virtual-clock';
 import { scratchDir, stopLater } from '../support/scene';
-import { budgetGate, change, podOf, rateGate, total } from './support/commands';
+import { budgetGate, change, podOf, rateGate, slotsGate, total } from './support/commands';
 
 const gate = budgetGate(1e9, 60, 7);
 let now: number;
@@ -140,4 +140,16 @@ test('past its bounds it forgets the oldest rate, and no spend', async () => {
   const used = async (each: typeof gate) => (await pod.read(each)).used;
   expect([await used(rateOf(0)), await used(rateOf(1))]).toEqual([0, 1]);
   expect([await used(budgetOf(0)), await used(budgetOf(200_000))]).toEqual([1, 3]);
+});
+
+test('a slot stays taken however many other buckets are used meanwhile', async () => {
+  const { ask, send } = await open();
+  const { id } = await ask([slotsGate(1)]);
+  const others = Array.from({ length: 50_000 }, (_, i) =>
+    change(rateGate(1, 1e-9, { key: `rate:a:requests|user=${i}` }), 1),
+  );
+  await send({ changes: others });
+  expect((await ask([slotsGate(1)])).admitted).toBe(false);
+  await send({ changes: others, release: [id] });
+  expect((await ask([slotsGate(1)])).admitted).toBe(true);
 });
