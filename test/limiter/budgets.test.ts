@@ -105,6 +105,17 @@ test('every served call is in the totals within a second, by who called what', a
   await expect(fleet.pods[0].totals('2027-13')).rejects.toThrow('2027-01');
 });
 
+test('calls to one model from different workloads are booked apart', async () => {
+  const fleet = new Fleet(1, { embedded: true });
+  for (const workload of ['a', 'b', 'b', 'a', 'b']) {
+    (await fleet.call(demand([], { facts: { ...FACTS, workload } }))).settle(served(1));
+  }
+  expect(await totals(fleet)).toMatchObject([
+    { workload: 'a', requests: 2 },
+    { workload: 'b', requests: 3 },
+  ]);
+});
+
 test('invented model names share one row, and lose no spend', async () => {
   const fleet = new Fleet(1, { embedded: true });
   for (let i = 0; i < 1000; i++) {
