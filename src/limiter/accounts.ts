@@ -13,6 +13,8 @@ const HEARTBEAT_MS = 10_000;
 /** Budgets that each heartbeat reads, so that a share is not cut from a stale figure. */
 const WATCHED_BUDGETS = 20;
 const CLOSING_MS = 1000;
+/** Long enough for Redis to restart, and within a pod's usual 30 s to stop. */
+const PATIENT_CLOSING_MS = 25_000;
 
 /** What this pod has taken and owes, and the routine that keeps the store told of it. */
 export class Accounts {
@@ -92,8 +94,11 @@ export class Accounts {
     this.ticker ??= this.clock.after(this.tickMs, () => this.tick());
   }
 
-  /** Books all that is owed, and says whether it could. Calls in flight are charged their estimates. */
-  async close(): Promise<boolean> {
+  /**
+   * Books all that is owed, and says whether it could. Calls in flight are charged their estimates.
+   * It waits for a remote store that is down while `mayWait` says so.
+   */
+  async close(mayWait: () => boolean): Promise<boolean> {
     this.closed = true;
     this.heartbeat?.cancel();
     this.link.stop();
@@ -102,10 +107,12 @@ export class Accounts {
     if (!this.link.up) this.shares.end(this.mirrors.all(), this.clock.now());
     this.ticker?.cancel();
     const { link, outbox, clock } = this;
-    const deadline = clock.now() + CLOSING_MS;
+    const began = clock.now();
     for (;;) {
       await new Promise((resolve) => link.catchUp(resolve, outbox.lastRollCall()));
-      if (!link.owesSpend || clock.now() >= deadline) return !link.owesSpend;
+      if (!link.owesSpend) return true;
+      const patienceMs = link.remote && mayWait() ? PATIENT_CLOSING_MS : CLOSING_MS;
+      if (clock.now() - began >= patienceMs) return false;
       await new Promise<void>((resolve) => clock.after(100, resolve));
     }
   }

@@ -93,16 +93,19 @@ export class Limiter extends EventEmitter<Events> {
     return totals.flat().map(toDailyTotal);
   }
 
-  /** Refuses the calls that wait, returns leases, books what is owed and closes the store. */
-  close(): Promise<void> {
-    return (this.closing ??= this.shutDown());
+  /**
+   * Refuses the calls that wait, returns leases, books what is owed and closes the store.
+   * `mayWait` is asked each time that Redis fails to take what is owed.
+   */
+  close(mayWait = (): boolean => true): Promise<void> {
+    return (this.closing ??= this.shutDown(mayWait));
   }
 
-  private async shutDown(): Promise<void> {
+  private async shutDown(mayWait: () => boolean): Promise<void> {
     for (const call of this.gatekeeper.queue.waiting().reverse()) {
       if (!call.asking) this.gatekeeper.expire(call);
     }
-    if (!(await this.accounts.close())) {
+    if (!(await this.accounts.close(mayWait))) {
       const cause = this.accounts.link.error?.message;
       this.emit('storeDown', new Error(`What was spent last could not be booked. ${cause}`));
     }

@@ -104,17 +104,46 @@ test('a store that comes back empty gets back its spend and its holds', async ()
   expect(events).toEqual(['storeDown', 'storeWiped', 'storeUp']);
 });
 
-test('closing while the store is down is quick, and says so only if spend is lost', async () => {
-  const fleet = new Fleet(2);
-  await fleet.clock.advance(5);
-  fleet.state = 'frozen';
-  (await fleet.call(demand([budget(1000)]))).settle(served(1));
-  const errors: string[][] = [[], []];
-  for (const [i, pod] of fleet.pods.entries())
-    pod.on('storeDown', ({ message }) => errors[i].push(message));
-  await fleet.clock.until(Promise.all(fleet.pods.map((pod) => pod.close())));
-  expect(fleet.clock.elapsed).toBeLessThan(2000);
-  expect(errors.map((each) => /could not be booked/.test(each.join()))).toEqual([true, false]);
+describe('closing while the store is down', () => {
+  const money = [budget(1000)];
+  /** Only the first of its pods has spent anything. */
+  async function inOutage() {
+    const fleet = new Fleet(3);
+    await fleet.clock.advance(5);
+    fleet.state = 'frozen';
+    (await fleet.call(demand(money))).settle(served(7));
+    const errors: string[] = [];
+    for (const pod of fleet.pods) pod.on('storeDown', ({ message }) => errors.push(message));
+    return { fleet, saidLost: () => /could not be booked/.test(errors.join()) };
+  }
+
+  test('is quick for a pod that owes nothing', async () => {
+    const { fleet, saidLost } = await inOutage();
+    await fleet.clock.until(fleet.pods[1].close());
+    expect(fleet.clock.elapsed).toBeLessThan(2000);
+    expect(saidLost()).toBe(false);
+  });
+
+  test('waits for the store, and books the spend once', async () => {
+    const { fleet, saidLost } = await inOutage();
+    const closing = fleet.pods[0].close();
+    await fleet.clock.advance(20 * SECOND);
+    fleet.restore();
+    await fleet.clock.until(closing);
+    await fleet.clock.advance(SECOND);
+    expect((await fleet.clock.until(fleet.pods[2].read(money)))[0].used).toBe(7);
+    expect(saidLost()).toBe(false);
+  });
+
+  test.each([
+    ['25 s', true, 26_000],
+    ['a second if it may not wait', false, 2000],
+  ])('gives up after %s, and says so', async (_, mayWait, longestMs) => {
+    const { fleet, saidLost } = await inOutage();
+    await fleet.clock.until(fleet.pods[0].close(() => mayWait));
+    expect(fleet.clock.elapsed).toBeLessThan(longestMs);
+    expect(saidLost()).toBe(true);
+  });
 });
 
 test('the spend that a pod keeps for later is bounded, and all of it is booked', async () => {

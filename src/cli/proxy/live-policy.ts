@@ -60,8 +60,15 @@ export class LivePolicy implements PolicyTaker {
     this.log.error({ fault, version: this.rules?.version }, 'policy refused; the last good stays');
   }
 
-  async close(): Promise<void> {
-    await Promise.all([this.limiter, ...this.retiring].map((limiter) => limiter?.close()));
+  /** Waits for a Redis that is down and is owed spend, unless told to hurry. */
+  async close(hurry: AbortSignal): Promise<void> {
+    let told = false;
+    const mayWait = (): boolean => {
+      if (!told) this.log.warn('waiting for Redis, to book what was spent last');
+      told = true;
+      return !hurry.aborted;
+    };
+    await Promise.all([this.limiter, ...this.retiring].map((limiter) => limiter?.close(mayWait)));
   }
 
   private async limiterFor({ policy, pods, redisUrl: fedUrl }: FeedMessage): Promise<Limiter> {

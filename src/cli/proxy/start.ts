@@ -26,7 +26,7 @@ export interface RunningProxy {
   readonly adminUrl: string;
   /** Takes no more calls, lets those in flight finish, and books what they spent. */
   stop(): Promise<void>;
-  /** Makes `stop` end the calls in flight, which are charged an estimate. */
+  /** Makes `stop` end the calls in flight, which are charged an estimate, and not wait for Redis. */
   hurry(): void;
 }
 
@@ -79,15 +79,19 @@ export async function startProxy(options: ProxyOptions, log: Log): Promise<Runni
   );
   const adminPort = await listen(admin, options.adminHost, options.adminPort, '--admin-port');
 
+  const hurried = new AbortController();
   return {
     url: urlOf(options.host, port),
     adminUrl: urlOf(options.adminHost, adminPort),
-    hurry: () => listeners.forEach((listener) => listener.abort()),
+    hurry() {
+      hurried.abort();
+      listeners.forEach((listener) => listener.abort());
+    },
     async stop() {
       listeners.forEach((listener) => listener.close());
       do await sleep(DRAIN_POLL_MS);
       while (!pipeline.isIdle);
-      await live.close();
+      await live.close(hurried.signal);
       admin.close();
     },
   };
