@@ -9,16 +9,29 @@ const IS_NODE_24 = parseInt(process.versions.node) >= 24;
 /** Both halves together. A quarter of this costs a tenth more CPU; V8's own bound, 50 MB more memory. */
 const YOUNG_GENERATION_BYTES = 7 * 2 ** 20;
 
-/** Its greatest size is fixed before any code runs, but its growth can be switched off and on. */
-function boundYoungGeneration(): void {
-  let factor: number | undefined;
-  const growBy = (wanted: number): void => {
-    if (wanted !== factor) set(`--semi-space-growth-factor=${(factor = wanted)}`);
+/** An old generation this large, as with hundreds of open streams, is worth compacting at a twentieth more CPU. */
+const LARGE_HEAP_BYTES = 22 * 2 ** 20;
+
+/** A switch between two flags, which sets one only when it changes. */
+function flagSwitch(on: string, off: string): (wanted: boolean) => void {
+  let state: boolean | undefined;
+  return (wanted) => {
+    if (wanted !== state) set(wanted ? on : off);
+    state = wanted;
   };
-  growBy(1);
+}
+
+/** The heap's greatest sizes are fixed before any code runs, but how it grows can be changed. */
+function boundHeap(): void {
+  const letYoungGrow = flagSwitch('--semi-space-growth-factor=2', '--semi-space-growth-factor=1');
+  const compact = flagSwitch('--optimize-for-size', '--no-optimize-for-size');
+  letYoungGrow(false);
   new PerformanceObserver(() => {
-    const young = getHeapSpaceStatistics().find(({ space_name }) => space_name === 'new_space');
-    growBy(young!.space_size < YOUNG_GENERATION_BYTES ? 2 : 1);
+    const spaces = getHeapSpaceStatistics();
+    const sizeOf = (name: string): number =>
+      spaces.find(({ space_name }) => space_name === name)!.space_size;
+    letYoungGrow(sizeOf('new_space') < YOUNG_GENERATION_BYTES);
+    compact(sizeOf('old_space') > LARGE_HEAP_BYTES);
   }).observe({ entryTypes: ['gc'] });
 }
 
@@ -40,7 +53,7 @@ export function tuneEngine(): void {
   // Optimising the HTTP parser's WebAssembly takes 30 MB, and gains nothing.
   set('--no-wasm-tier-up');
   set('--no-wasm-dynamic-tiering');
-  boundYoungGeneration();
+  boundHeap();
   keepShapes();
 }
 
