@@ -19,6 +19,8 @@ export class Shelf {
   /** Slots that are still held, though they are no longer recent. */
   private readonly busy = new Map<string, Bucket>();
   private readonly budgets = new Map<string, Bucket>();
+  /** By group, so that a scrape lists one limit's budgets without walking all the others. */
+  private readonly budgetKeys = new Map<string, Set<string>>();
   private sweptAt = 0;
 
   find(key: string, now: number): Bucket | undefined {
@@ -40,7 +42,8 @@ export class Shelf {
     let bucket = this.find(key, now);
     if (!bucket) {
       bucket = newBucket(ref, now);
-      (ref.kind === 'budget' ? this.budgets : this.recent).set(key, bucket);
+      if (ref.kind === 'budget') this.addBudget(key, bucket);
+      else this.recent.set(key, bucket);
     }
     return bucket;
   }
@@ -49,20 +52,40 @@ export class Shelf {
   sweep(now: number): boolean {
     if (now - this.sweptAt < SWEEP_MS) return false;
     this.sweptAt = now;
-    for (const [key, { expires }] of this.budgets) if (expires <= now) this.budgets.delete(key);
+    for (const [key, { expires }] of this.budgets) if (expires <= now) this.dropBudget(key);
     return true;
   }
 
   list(group: string, now: number): string[] {
     const found: [key: string, fullness: number][] = [];
-    for (const buckets of [this.recent, this.busy, this.budgets]) {
-      for (const [key, { kind, expires, used, held, size }] of buckets) {
-        if (!key.startsWith(group) || expires <= now) continue;
-        found.push([key, kind === 'rate' ? expires : (used + held) / Math.max(1, size)]);
-      }
+    for (const [key, { kind, expires, used, held, size }] of this.inGroup(group)) {
+      if (expires <= now) continue;
+      found.push([key, kind === 'rate' ? expires : (used + held) / Math.max(1, size)]);
     }
     found.sort((a, b) => b[1] - a[1]);
     return found.slice(0, LISTED_BUCKETS).map(([key]) => key);
+  }
+
+  private *inGroup(group: string): Iterable<[string, Bucket]> {
+    if (group.startsWith('budget:')) {
+      for (const key of this.budgetKeys.get(group) ?? []) yield [key, this.budgets.get(key)!];
+      return;
+    }
+    for (const buckets of [this.recent, this.busy]) {
+      for (const entry of buckets) if (entry[0].startsWith(group)) yield entry;
+    }
+  }
+
+  private addBudget(key: string, bucket: Bucket): void {
+    const group = groupOf(key);
+    this.budgets.set(key, bucket);
+    this.budgetKeys.set(group, (this.budgetKeys.get(group) ?? new Set<string>()).add(key));
+  }
+
+  private dropBudget(key: string): void {
+    const keys = this.budgetKeys.get(groupOf(key))!;
+    this.budgets.delete(key);
+    if (keys.delete(key) && keys.size === 0) this.budgetKeys.delete(groupOf(key));
   }
 
   private recall(key: string): Bucket | undefined {

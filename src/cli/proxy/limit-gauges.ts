@@ -59,7 +59,11 @@ export function addLimitGauges(
   );
   const budgets = async (): Promise<BucketView[]> => {
     const own = seen().filter(({ period }) => period);
-    return shown(latestOf([...own, ...(await stored())]), KILOBYTES.budgets);
+    const listed = await stored();
+    // Only the limits that the store lists can be there twice.
+    const names = new Set(listed.map(({ limit }) => limit));
+    const merged = latestOf([...own.filter(({ limit }) => names.has(limit)), ...listed]);
+    return shown([...own.filter(({ limit }) => !names.has(limit)), ...merged], KILOBYTES.budgets);
   };
   addBudgetGauges(metrics, oncePerTurn(budgets));
   addSpendGauge(metrics, impatiently(observer.monthTotals, PATIENCE_MS), KILOBYTES.spend);
