@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { V1ConfigMap, V1Pod } from '@kubernetes/client-node';
+import { CONFIG_LABEL } from '../policy/manifests';
 import { injectSidecar } from './inject/inject';
 import { jsonPatch } from './inject/json-patch';
 import { Refusal } from './inject/refusal';
 import type { PodOwner, SidecarTemplate } from './inject/sidecar-container';
-import { CONFIG_LABEL } from './names';
 import type { PolicySet } from './policies/policy-set';
 import { sourceOf } from './policies/source';
 

@@ -1,5 +1,3 @@
-/** Marks a ConfigMap that holds policies. */
-export const CONFIG_LABEL = 'tokenweir.dev/config';
 /** Marks the controller's copy of a ConfigMap's last good text. */
 export const LAST_GOOD_LABEL = 'tokenweir.dev/last-good';
 /** The pod annotation, and the namespace label, that ask for the sidecar. */

@@ -25,9 +25,13 @@ export function spanAt(period: BudgetPeriod, now: number): Span {
 
 export const covers = (span: Span, now: number): boolean => now >= span.starts && now < span.ends;
 
+export const isMonth = (text: string): boolean => /^\d{4}-(0[1-9]|1[0-2])$/.test(text);
+
+export const thisMonth = (): string => new Date().toISOString().slice(0, 7);
+
 /** The days of a month that is given as `2027-01`. */
 export function daysOf(month: string): string[] {
-  if (!/^\d{4}-(0[1-9]|1[0-2])$/.test(month)) throw new Error('A month is written as 2027-01.');
+  if (!isMonth(month)) throw new Error('A month is written as 2027-01.');
   const { starts, ends } = spanAt('month', Date.parse(month));
   const length = (ends - starts) / DAY_MS;
   return Array.from({ length }, (_, i) => `${month}-${String(i + 1).padStart(2, '0')}`);

@@ -7,8 +7,8 @@ export interface Clock {
   /** Unix milliseconds. */
   now(): number;
   after(ms: number, run: () => void): Timer;
-  /** Once this turn of the event loop has handled all that its sockets brought. */
-  atEndOfTurn(run: () => void): void;
+  /** Once the calls that are taking this step together have all taken it. */
+  afterBatch(run: () => void): void;
   /** From 0 up to 1. */
   random(): number;
 }
@@ -18,7 +18,7 @@ const LONGEST_TIMEOUT_MS = 2 ** 31 - 1;
 export const systemClock: Clock = {
   now: () => Date.now(),
   random: () => Math.random(),
-  atEndOfTurn: (run) => void setImmediate(run),
+  afterBatch: (run) => process.nextTick(run),
   after(ms, run) {
     // After a stall, timers fire before sockets are read. Yielding once lets a reply that came
     // in time cancel its own time-out.

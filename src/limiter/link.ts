@@ -139,7 +139,7 @@ export class Link {
     if (!this.remote || this.gathered.length >= ASKS_A_COMMAND) return this.sendGathered(now);
     if (this.gathering) return;
     this.gathering = true;
-    this.clock.atEndOfTurn(() => {
+    this.clock.afterBatch(() => {
       this.gathering = false;
       const owes = this.wantsTotals && this.up && !this.outbox.isEmpty;
       if (owes || this.gathered.length > 0) this.sendGathered(this.clock.now());

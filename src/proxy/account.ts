@@ -1,4 +1,5 @@
 import type { Reading } from '../apis/types';
+import { isEnforcedDeny } from '../limiter/refusals';
 import type { Admission, Refusal, Ticket } from '../limiter/types';
 import type { AppliedLimit, CallFacts } from '../policy/types';
 import { Bill, NOT_SERVED } from './bill';
@@ -74,7 +75,7 @@ export class Account {
     const limits = matcher.match(facts, now);
     const denying = payload.request?.fallbackModels
       ?.flatMap((model) => matcher.match({ ...facts, model }, now))
-      .find(({ limit, allowance }) => allowance.deny && limit.mode === 'enforce');
+      .find(isEnforcedDeny);
     return denying ? [denying] : limits;
   }
 

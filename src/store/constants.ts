@@ -1,4 +1,6 @@
-export const DAY_MS = 86_400_000;
+import { MS_PER } from '../policy/time-units';
+
+export const DAY_MS = MS_PER.day;
 
 /** These go to the Lua script too, as locals of the same names. */
 export const SHARED = {

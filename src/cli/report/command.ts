@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import type { DailyTotal } from '../../limiter/types';
-import { isMonth, thisMonth } from '../../telemetry/overview/month';
+import { isMonth, thisMonth } from '../../limiter/calendar';
 import { DIMENSIONS, rollUp, type Dimension } from '../../telemetry/overview/roll-up';
 import { adminFlags, openAdmin, type AdminOptions } from '../admin-client';
 import { commandWith, flag, toggle } from '../flags';

@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
+import { CONFIG_LABEL } from '../../policy/manifests';
 import type { Log } from '../../telemetry/log';
 import type { KubeApi, KubeObject } from '../kube/api';
 import { postEvent, type KubeEvent } from '../kube/events';
 import { Watcher } from '../kube/watcher';
-import { CONFIG_LABEL } from '../names';
 import { eventFor } from './events';
 import { LastGoodCopies } from './last-good';
 import { PolicySet } from './policy-set';

@@ -1,3 +1,4 @@
+import { thisMonth } from '../../limiter/calendar';
 import type { Limiter } from '../../limiter/limiter';
 import type { BucketView, DailyTotal } from '../../limiter/types';
 import { printable, quote } from '../../policy/fault';
@@ -11,7 +12,6 @@ import { lately } from '../lately';
 import type { PodSummary, StoreStatus } from '../status';
 import { limitFindings, podFindings, storeFindings } from './findings';
 import { mergeCallers, mergeRefusals, refusalsOf, usesOf, type FleetUse } from './fleet';
-import { thisMonth } from './month';
 import { bookedUnder, spendOf } from './spend';
 import type { Finding, Fleet, LimitOverview, LimitReport, Overview } from './types';
 

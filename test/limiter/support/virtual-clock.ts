@@ -39,7 +39,7 @@ export class VirtualClock implements Clock {
     return this.exactly(Math.max(1, ms), run);
   }
 
-  atEndOfTurn(run: () => void) {
+  afterBatch(run: () => void) {
     this.exactly(0, run);
   }
 
