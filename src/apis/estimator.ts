@@ -27,15 +27,24 @@ const SAMPLES = 5;
 /** The median of the last few values, which one odd call does not raise. */
 class RecentMedian {
   private readonly recent: number[];
+  private added = 0;
 
   constructor(public value: number) {
     this.recent = [value];
   }
 
   add(sample: number): void {
-    if (this.recent.push(sample) > SAMPLES) this.recent.shift();
-    const middle = (this.recent.length - 1) >> 1;
-    this.value = this.recent.toSorted((a, b) => a - b)[middle]!;
+    const { recent } = this;
+    recent[++this.added % SAMPLES] = sample;
+    // Sorting would allocate on every call: it is the largest value with at most half below it.
+    const half = (recent.length - 1) >> 1;
+    let median = -Infinity;
+    for (let i = 0; i < recent.length; i++) {
+      let below = 0;
+      for (let j = 0; j < recent.length; j++) if (recent[j]! < recent[i]!) below++;
+      if (below <= half) median = Math.max(median, recent[i]!);
+    }
+    this.value = median;
   }
 }
 
@@ -68,15 +77,15 @@ class ModelHistory {
 
 const NO_HISTORY = new ModelHistory();
 
-const keyOf = (provider: string, call: CallRequest): string =>
-  `${provider}/${call.model.length > MAX_MODEL_LENGTH ? '' : call.model}`;
+const keyOf = ({ model }: CallRequest): string => (model.length > MAX_MODEL_LENGTH ? '' : model);
 
 /** Guesses a call's tokens before it is sent, and learns from what providers then report. */
 export class Estimator {
-  private readonly histories = new Map<string, ModelHistory>();
+  /** By model, then by provider. */
+  private readonly histories = new Map<string, Map<string, ModelHistory>>();
 
   estimate(provider: string, call: CallRequest): Estimate {
-    const history = this.histories.get(keyOf(provider, call)) ?? NO_HISTORY;
+    const history = this.histories.get(keyOf(call))?.get(provider) ?? NO_HISTORY;
     const text = (call.hasTools ? history.withTools : history.plain).apply(call.textTokens);
     const worstInput = (Math.max(text, call.textTokens) + call.mediaTokens) * WORST_INPUT_FACTOR;
     const mostOutput = Math.min(call.maxOutputTokens ?? history.mostOutput, MAX_WORST_OUTPUT);
@@ -90,7 +99,7 @@ export class Estimator {
 
   /** `usage` is the provider's final figure for `call`. */
   learn(provider: string, call: CallRequest, usage: Usage): void {
-    const history = this.historyOf(keyOf(provider, call));
+    const history = this.historyOf(provider, keyOf(call));
     if (call.mediaTokens === 0 && !call.hiddenInput) {
       (call.hasTools ? history.withTools : history.plain).learn(call.textTokens, allInput(usage));
     }
@@ -101,13 +110,15 @@ export class Estimator {
     history.mostOutput = Math.max(history.mostOutput, Math.ceil(output));
   }
 
-  private historyOf(key: string): ModelHistory {
-    let history = this.histories.get(key);
-    if (!history) {
-      if (this.histories.size >= MAX_MODELS)
-        this.histories.delete(this.histories.keys().next().value!);
-      this.histories.set(key, (history = new ModelHistory()));
+  private historyOf(provider: string, model: string): ModelHistory {
+    const { histories } = this;
+    let byProvider = histories.get(model);
+    if (!byProvider) {
+      if (histories.size >= MAX_MODELS) histories.delete(histories.keys().next().value!);
+      histories.set(model, (byProvider = new Map()));
     }
+    let history = byProvider.get(provider);
+    if (!history) byProvider.set(provider, (history = new ModelHistory()));
     return history;
   }
 }

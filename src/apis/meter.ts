@@ -1,21 +1,20 @@
 import type { Usage } from '../policy/usage';
+import { Byte } from './bytes';
 import { AwsEventFraming } from './framing/aws-event-stream';
 import { SseFraming } from './framing/sse';
 import { header } from './headers';
 import { JsonPicker } from './json/picker';
-import { compileShape } from './json/shape';
+import { Place } from './json/shape';
 import type { HeaderMap, Meter, Operation, Reading } from './types';
 import { perApi } from './wire';
 import { gemini } from './wire/gemini';
 import { USAGE } from './wire/openai-usage';
 import { Tally } from './wire/tally';
 
-const formatOf = perApi((api) => ({ root: compileShape(api.reply), conclude: api.conclude }));
+const formatOf = perApi((api) => ({ root: new Place(api.reply), conclude: api.conclude }));
 
 /** White space, and the bytes of a byte order mark. */
 const LEADING = new Set(Buffer.from(' \t\r\n\ufeff'));
-const OPEN_OBJECT = 0x7b;
-const OPEN_ARRAY = 0x5b;
 /** An AWS frame begins with the top byte of its length, which is under 32 MB. */
 const MAX_FRAME_START = 1;
 
@@ -54,9 +53,9 @@ class ReplyMeter implements Meter {
     const first = chunk[at];
     if (first !== undefined) {
       this.started = true;
-      this.streamed = first !== OPEN_OBJECT;
+      this.streamed = first !== Byte.OpenObject;
       if (first <= MAX_FRAME_START) this.framing = new AwsEventFraming(this.picker, this.tally);
-      else if (first !== OPEN_OBJECT && first !== OPEN_ARRAY) {
+      else if (first !== Byte.OpenObject && first !== Byte.OpenArray) {
         this.framing = new SseFraming(this.picker, this.tally);
       }
     }
@@ -81,7 +80,7 @@ export interface EventMeter {
   message(text: Buffer): Usage | undefined;
 }
 
-const SESSION_EVENT = compileShape<Tally>({
+const SESSION_EVENT = new Place<Tally>({
   response: { usage: USAGE },
   usageMetadata: gemini.reply.usageMetadata!,
 });

@@ -59,6 +59,7 @@ export interface CallRequest {
   readonly hiddenInput?: boolean;
   /** A stream that reports no usage unless it is asked to. */
   readonly omitsUsage: boolean;
+  readonly hasStreamOptions?: boolean;
   /** A first guess from the size of the text, before any correction. */
   readonly textTokens: number;
   /** A guess for its images, audio and files. */

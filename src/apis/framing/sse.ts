@@ -1,7 +1,6 @@
+import { Byte } from '../bytes';
 import type { DocumentSink, StreamState } from './sink';
 
-const LF = 0x0a;
-const CR = 0x0d;
 const DATA = Buffer.from('data:');
 const DONE = Buffer.from('[DONE]');
 /** The first letters of comments and of `event`, `id` and `retry`. */
@@ -25,7 +24,7 @@ export class SseFraming {
         if (this.startOfLine(chunk[i]!)) i++;
         continue;
       }
-      const lineEnd = chunk.indexOf(LF, i);
+      const lineEnd = chunk.indexOf(Byte.LineFeed, i);
       if (this.state === 'data') this.sink.write(chunk, i, lineEnd < 0 ? chunk.length : lineEnd);
       if (lineEnd < 0) return;
       this.state = 'lineStart';
@@ -36,8 +35,8 @@ export class SseFraming {
   /** Returns whether it used the byte up. */
   private startOfLine(byte: number): boolean {
     if (this.state === 'lineStart') {
-      if (byte === LF) this.sink.reset();
-      if (byte === LF || byte === CR) return true;
+      if (byte === Byte.LineFeed) this.sink.reset();
+      if (byte === Byte.LineFeed || byte === Byte.Return) return true;
       this.matched = 0;
       // A line of no known field is data too: Gemini writes its errors into a stream bare.
       this.state = byte === DATA[0] ? 'fieldName' : OTHER_FIELDS.has(byte) ? 'ignored' : 'data';
@@ -54,7 +53,7 @@ export class SseFraming {
       }
       return true;
     }
-    if (byte === 0x20) return true;
+    if (byte === Byte.Space) return true;
     if (byte === DONE[this.matched]) {
       if (++this.matched === DONE.length) this.stream.finished = true;
       return true;

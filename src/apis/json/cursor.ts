@@ -1,121 +1,138 @@
+import { Byte, hasAt } from '../bytes';
+import { UncheckableCall, UnreadableCall } from '../unreadable';
+import { MAX_KEY_BYTES, type KeyTable } from './key-table';
 import { stringEnd } from './string-end';
-
-/** The body of a call cannot be read. The message holds nothing of the body. */
-export class UnreadableCall extends Error {
-  override readonly name = 'UnreadableCall';
-}
-
-/** A provider may take it, but it is past one of our bounds, or can be read in two ways. */
-export class UncheckableCall extends UnreadableCall {}
+import { valueAt } from './value-at';
 
 const MAX_DEPTH = 500;
 const BOM = '\xef\xbb\xbf';
-const COMMA = 0x2c;
-const COLON = 0x3a;
-export const QUOTE = 0x22;
-export const OPEN_OBJECT = 0x7b;
-export const OPEN_ARRAY = 0x5b;
-/** In ASCII a closing bracket is two places after its opening one. */
-const TO_CLOSING = 2;
 /** The bytes of numbers, `true`, `false` and `null`, and of the `NaN` and `Infinity` that Python takes. */
 const IN_SCALAR = Uint8Array.from({ length: 256 }, (_, byte) =>
   Number(/[-+.\dEINaefilnr-uy]/.test(String.fromCharCode(byte))),
 );
 const END = 0x100;
+const ASCII_ESCAPE = '\\u00';
 
-/** Where a value lies in the body, in bytes. */
-export interface Span {
-  readonly start: number;
-  readonly end: number;
-}
+const unescapedKey = Buffer.alloc(MAX_KEY_BYTES);
+const hexDigit = (byte = 0): number => (byte & 0xf) + 9 * (byte >> 6);
 
-/** Walks a request's JSON without building or copying it. */
+export type Opening = Byte.OpenObject | Byte.OpenArray;
+
+/**
+ * Walks a request's JSON without building or copying it. To go through an object or an array:
+ * `for (let more = cursor.enter(opening); more; more = cursor.next(opening))`, moving past one
+ * value each time round.
+ */
 export class JsonCursor {
   at = 0;
+  private keyStart = 0;
+  private keyEnd = 0;
   private depth = 0;
   private values = 0;
 
   constructor(
-    private readonly body: Buffer,
-    private readonly maxValues = Infinity,
+    readonly body: Buffer,
+    private readonly maxValues = body.length,
   ) {
-    if (this.hasAt(0, BOM)) this.at = BOM.length;
-    if (this.peek() !== OPEN_OBJECT) {
+    if (hasAt(body, 0, BOM)) this.at = BOM.length;
+    if (this.peek() !== Byte.OpenObject) {
       throw new UnreadableCall('The request body must be a JSON object.');
     }
   }
 
   /** Moves past white space, and returns the next byte. */
   peek(): number {
-    let code = this.body[this.at] ?? END;
-    while (code === 0x20 || code === 0x0a || code === 0x0d || code === 0x09) {
-      code = this.body[++this.at] ?? END;
+    const { body } = this;
+    for (; this.at < body.length; this.at++) {
+      const byte = body[this.at]!;
+      if (byte > Byte.Space || !isWhiteSpace(byte)) return byte;
     }
-    return code;
+    return END;
   }
 
-  /** Calls `visit` at each value of the object or array here; `visit` must move past that value. */
-  each(visit: (key: string) => void): void {
-    const opening = this.peek();
+  /** Moves to the first value of the object or array here, or past it if it has none. */
+  enter(opening: Opening): boolean {
     if (++this.depth > MAX_DEPTH) {
       throw new UncheckableCall(`The request body is nested more than ${MAX_DEPTH} levels deep.`);
     }
     this.at++;
-    if (this.peek() !== opening + TO_CLOSING) {
-      do {
-        if (++this.values > this.maxValues) {
-          throw new UncheckableCall(
-            `The request body has more than ${this.maxValues} JSON values.`,
-          );
-        }
-        visit(opening === OPEN_OBJECT ? this.key() : '');
-      } while (this.take(COMMA));
-    }
-    if (!this.take(opening + TO_CLOSING)) this.fail();
-    this.depth--;
+    return this.peek() === closingOf(opening) ? this.leave() : this.moveToValue(opening);
   }
 
-  /** Moves past the value here. */
-  skip(): Span {
-    const code = this.peek();
-    const start = this.at;
-    if (code === QUOTE) this.skipString();
-    else if (code === OPEN_OBJECT || code === OPEN_ARRAY) this.each(() => this.skip());
-    else {
-      while (IN_SCALAR[this.body[this.at] ?? 0]) this.at++;
+  /** From the end of a value, moves to the next one, or out of their object or array. */
+  next(opening: Opening): boolean {
+    const byte = this.peek();
+    if (byte !== Byte.Comma) return byte === closingOf(opening) ? this.leave() : this.fail();
+    this.at++;
+    return this.moveToValue(opening);
+  }
+
+  /** Moves past the value here, and returns where it starts. */
+  skip(): number {
+    const byte = this.peek();
+    const { at: start, body } = this;
+    if (byte === Byte.Quote) this.skipString();
+    else if (byte === Byte.OpenObject || byte === Byte.OpenArray) {
+      for (let more = this.enter(byte); more; more = this.next(byte)) this.skip();
+    } else {
+      while (this.at < body.length && IN_SCALAR[body[this.at]!] === 1) this.at++;
       if (this.at === start) this.fail();
     }
-    return { start, end: this.at };
+    return start;
   }
 
-  /** Whether the bytes at `start` are those of `text` in Latin-1. */
-  hasAt(start: number, text: string): boolean {
-    for (let i = 0; i < text.length; i++)
-      if (this.body[start + i] !== text.charCodeAt(i)) return false;
+  /** Of the latest key, in bytes. */
+  get keyLength(): number {
+    return this.keyEnd - this.keyStart;
+  }
+
+  /** Looks up the latest key, however it is spelt. */
+  keyIn<T>(table: KeyTable<T>): T | undefined {
+    return table.get(this.body, this.keyStart, this.keyEnd) ?? this.escapedKeyIn(table);
+  }
+
+  parse(start: number, end: number): unknown {
+    const value = valueAt(this.body, start, end);
+    return value === undefined ? this.fail() : value;
+  }
+
+  /** Some servers ignore what follows the object, and others do not. */
+  expectEnd(): void {
+    if (this.peek() !== END) this.fail(UncheckableCall);
+  }
+
+  private moveToValue(opening: Opening): true {
+    if (++this.values > this.maxValues) {
+      throw new UncheckableCall(`The request body has more than ${this.maxValues} JSON values.`);
+    }
+    if (opening === Byte.OpenObject) {
+      if (this.peek() !== Byte.Quote) this.fail();
+      this.keyStart = this.at + 1;
+      this.skipString();
+      this.keyEnd = this.at - 1;
+      if (this.peek() !== Byte.Colon) this.fail();
+      this.at++;
+    }
     return true;
   }
 
-  parse({ start, end }: Span): unknown {
-    try {
-      return JSON.parse(this.body.toString('utf8', start, end));
-    } catch {
-      return this.fail();
+  private leave(): false {
+    this.at++;
+    this.depth--;
+    return false;
+  }
+
+  private escapedKeyIn<T>(table: KeyTable<T>): T | undefined {
+    const { body, keyEnd } = this;
+    let length = 0;
+    for (let i = this.keyStart; i < keyEnd; i++) {
+      if (length === MAX_KEY_BYTES) return undefined;
+      if (body[i] === Byte.Backslash && hasAt(body, i, ASCII_ESCAPE)) {
+        i += ASCII_ESCAPE.length + 1;
+        unescapedKey[length++] = hexDigit(body[i - 1]) * 16 + hexDigit(body[i]);
+      } else unescapedKey[length++] = body[i]!;
     }
-  }
-
-  expectEnd(): void {
-    if (this.peek() !== END) this.fail();
-  }
-
-  private key(): string {
-    if (this.peek() !== QUOTE) this.fail();
-    const start = this.at;
-    this.skipString();
-    const end = this.at;
-    if (!this.take(COLON)) this.fail();
-    this.peek();
-    const key = this.body.toString('latin1', start + 1, end - 1);
-    return key.includes('\\') ? (this.parse({ start, end }) as string) : key;
+    return length === this.keyLength ? undefined : table.get(unescapedKey, 0, length);
   }
 
   private skipString(): void {
@@ -123,13 +140,13 @@ export class JsonCursor {
     if (this.at > this.body.length) this.fail();
   }
 
-  private take(code: number): boolean {
-    if (this.peek() !== code) return false;
-    this.at++;
-    return true;
-  }
-
-  private fail(): never {
-    throw new UnreadableCall(`The request body is not valid JSON, near byte ${this.at}.`);
+  private fail(Fault = UnreadableCall): never {
+    throw new Fault(`The request body is not valid JSON, near byte ${this.at}.`);
   }
 }
+
+const closingOf = (opening: Opening): Byte =>
+  opening === Byte.OpenObject ? Byte.CloseObject : Byte.CloseArray;
+
+const isWhiteSpace = (byte: number): boolean =>
+  byte === Byte.Space || byte === Byte.LineFeed || byte === Byte.Return || byte === Byte.Tab;

@@ -1,24 +1,19 @@
-import { childAt, MAX_KEY_BYTES, type Place } from './shape';
+import { Byte } from '../bytes';
+import { MAX_KEY_BYTES } from './key-table';
+import type { Place } from './shape';
 import { stringEnd } from './string-end';
-import { parseOrUndefined } from './values';
+import { valueAt } from './value-at';
 
 /** A wanted value above this size is dropped. */
 const MAX_VALUE_BYTES = 256 * 1024;
 /** Arrays within arrays are the only way to get deeper than a shape. */
-const MAX_TRACKED_DEPTH = 32;
+const MAX_TRACKED_DEPTH = 30;
 const MAX_HEAD_BYTES = 512;
+/** So many heads that were never seen again, and a stream's events are taken not to begin alike. */
+const MAX_WASTED_HEADS = 8;
 
 /** Numbers that go on for this long are a vector, whose end is worth a native search. */
 const LONG_RUN = 128;
-
-const QUOTE = 0x22;
-const COMMA = 0x2c;
-const COLON = 0x3a;
-const LETTER_N = 0x6e;
-const OPEN_OBJECT = 0x7b;
-const CLOSE_OBJECT = 0x7d;
-const OPEN_ARRAY = 0x5b;
-const CLOSE_ARRAY = 0x5d;
 
 /**
  * Picks the values that a shape names out of JSON documents as their bytes go by, split anywhere.
@@ -26,10 +21,12 @@ const CLOSE_ARRAY = 0x5d;
  * keeps nothing but the key or the wanted value that it is in the middle of.
  */
 export class JsonPicker<T> {
-  /** The open objects and arrays that are part of the shape. */
-  private readonly open: Place<T>[] = [];
-  private readonly isObject: boolean[] = [];
-  /** How many more are open within those. */
+  /** How many objects and arrays that are part of the shape are open, and the innermost one's place. */
+  private depth = 0;
+  private place: Place<T>;
+  /** A bit for each of those, the innermost lowest: set for an object. */
+  private objects = 0;
+  /** How many more are open within them. */
   private skipped = 0;
   /** The place of the value that comes next. */
   private next: Place<T> | undefined;
@@ -42,19 +39,19 @@ export class JsonPicker<T> {
   private held = '';
   private overflowed = false;
   private documents = 0;
+  private wastedHeads = 0;
   private head: { readonly bytes: Buffer; readonly next: Place<T> | undefined } | undefined;
 
   constructor(
     private readonly root: Place<T>,
     private readonly target: T,
   ) {
-    this.next = root;
+    this.next = this.place = root;
   }
 
   /** Forgets an unfinished document. */
   reset(): void {
-    if (this.open.length > 0) this.open.length = this.isObject.length = 0;
-    this.skipped = 0;
+    this.depth = this.objects = this.skipped = 0;
     this.next = this.root;
     this.expectsKey = this.inString = this.escaped = this.overflowed = false;
     this.keeping = undefined;
@@ -63,7 +60,7 @@ export class JsonPicker<T> {
 
   write(bytes: Buffer, start: number, end: number): void {
     let from = start;
-    const atStart = this.open.length === 0 && this.skipped === 0 && !this.inString;
+    const atStart = this.depth === 0 && this.skipped === 0 && !this.inString;
     let i = atStart ? this.skipKnownHead(bytes, start, end) : start;
     let inHead = atStart && i === start;
     while (i < end) {
@@ -86,25 +83,25 @@ export class JsonPicker<T> {
         i = this.skipNested(bytes, i, end);
       } else {
         const byte = bytes[i++]!;
-        if (byte <= 0x20 || byte === COLON) continue;
-        if (byte === COMMA || byte === CLOSE_OBJECT || byte === CLOSE_ARRAY) {
+        if (byte <= Byte.Space || byte === Byte.Colon) continue;
+        if (byte === Byte.Comma || byte === Byte.CloseObject || byte === Byte.CloseArray) {
           if (this.keeping) this.endValue(bytes, from, i - 1);
-          inHead &&= byte === COMMA;
-          this.afterValue(byte !== COMMA);
+          inHead &&= byte === Byte.Comma;
+          this.afterValue(byte !== Byte.Comma);
           continue;
         }
         if (this.next?.leaf?.onValue && !this.keeping) {
-          if (byte !== LETTER_N) this.keeping = this.next;
+          if (byte !== Byte.N) this.keeping = this.next;
           this.next = undefined;
           from = i - 1;
         }
-        if (byte === QUOTE) this.inString = true;
-        else if (byte === OPEN_OBJECT || byte === OPEN_ARRAY) {
-          if (inHead && this.open.length > 0) {
+        if (byte === Byte.Quote) this.inString = true;
+        else if (byte === Byte.OpenObject || byte === Byte.OpenArray) {
+          if (inHead && this.depth > 0) {
             inHead = false;
             this.rememberHead(bytes, start, i - 1);
           }
-          this.enter(byte === OPEN_OBJECT);
+          this.enter(byte === Byte.OpenObject);
         }
       }
     }
@@ -124,6 +121,7 @@ export class JsonPicker<T> {
       this.head = undefined;
       return start;
     }
+    this.wastedHeads = 0;
     this.enter(true);
     this.expectsKey = false;
     this.next = head.next;
@@ -131,30 +129,34 @@ export class JsonPicker<T> {
   }
 
   private rememberHead(bytes: Buffer, start: number, end: number): void {
-    const isWorthIt = this.documents > 1 && end - start <= MAX_HEAD_BYTES;
-    if (!isWorthIt || !this.isObject[0] || this.keeping || this.expectsKey) return;
+    const isWorthIt =
+      this.documents > 1 && this.wastedHeads < MAX_WASTED_HEADS && end - start <= MAX_HEAD_BYTES;
+    if (!isWorthIt || this.objects !== 1 || this.keeping || this.expectsKey) return;
+    this.wastedHeads++;
     this.head = { bytes: Buffer.from(bytes.subarray(start, end)), next: this.next };
   }
 
   private enter(isObject: boolean): void {
-    if (!this.next?.children || this.open.length >= MAX_TRACKED_DEPTH) {
+    if (!this.next?.children || this.depth >= MAX_TRACKED_DEPTH) {
       this.skipped = 1;
       return;
     }
-    this.open.push(this.next);
-    this.isObject.push(isObject);
+    this.depth++;
+    this.place = this.next;
+    this.objects = (this.objects << 1) | (isObject ? 1 : 0);
     this.expectsKey = isObject;
     if (isObject) this.next = undefined;
   }
 
   private afterValue(closes: boolean): void {
-    if (closes) {
-      this.open.pop();
-      this.isObject.pop();
+    if (closes && this.depth > 0) {
+      this.depth--;
+      this.objects >>= 1;
+      // An array shares its place with its items.
+      if (this.objects & 1) this.place = this.place.parent!;
     }
-    const top = this.open.length - 1;
-    this.expectsKey = top >= 0 && this.isObject[top]!;
-    this.next = top < 0 ? this.root : this.expectsKey ? undefined : this.open[top];
+    this.expectsKey = (this.objects & 1) === 1;
+    this.next = this.depth === 0 ? this.root : this.expectsKey ? undefined : this.place;
   }
 
   /** Runs to the next string, or out of the value that is being skipped. */
@@ -162,17 +164,17 @@ export class JsonPicker<T> {
     let plainFrom = start;
     for (let i = start; i < end; i++) {
       const byte = bytes[i]!;
-      if (byte === QUOTE) {
+      if (byte === Byte.Quote) {
         this.inString = true;
         return i + 1;
       }
-      if (byte < OPEN_ARRAY) {
+      if (byte < Byte.OpenArray) {
         if (i - plainFrom > LONG_RUN) plainFrom = i = nextStructure(bytes, i, end) - 1;
         continue;
       }
       plainFrom = i;
-      if (byte === OPEN_OBJECT || byte === OPEN_ARRAY) this.skipped++;
-      else if ((byte === CLOSE_OBJECT || byte === CLOSE_ARRAY) && --this.skipped === 0) {
+      if (byte === Byte.OpenObject || byte === Byte.OpenArray) this.skipped++;
+      else if ((byte === Byte.CloseObject || byte === Byte.CloseArray) && --this.skipped === 0) {
         return i + 1;
       }
     }
@@ -180,21 +182,19 @@ export class JsonPicker<T> {
   }
 
   private endKey(bytes: Buffer, start: number, end: number): void {
-    const parent = this.open[this.open.length - 1]!;
+    const children = this.place.children!;
     this.expectsKey = false;
-    if (this.held === '' && !this.overflowed) this.next = childAt(parent, bytes, start, end);
+    if (this.held === '' && !this.overflowed) this.next = children.get(bytes, start, end);
     else {
       const key = this.release(bytes, start, end, MAX_KEY_BYTES);
-      this.next = childAt(parent, key, 0, key.length);
+      this.next = children.get(key, 0, key.length);
     }
   }
 
   private endValue(bytes: Buffer, start: number, end: number): void {
-    const whole = this.held === '' && !this.overflowed && end - start <= MAX_VALUE_BYTES;
-    const json = whole
-      ? bytes.toString('utf8', start, end)
-      : this.release(bytes, start, end, MAX_VALUE_BYTES).toString();
-    const value = parseOrUndefined(json);
+    const isWhole = this.held === '' && !this.overflowed && end - start <= MAX_VALUE_BYTES;
+    const joined = isWhole ? undefined : this.release(bytes, start, end, MAX_VALUE_BYTES);
+    const value = joined ? valueAt(joined, 0, joined.length) : valueAt(bytes, start, end);
     const { leaf } = this.keeping!;
     this.keeping = undefined;
     if (value !== undefined) leaf!.onValue!(this.target, value);
@@ -218,7 +218,13 @@ export class JsonPicker<T> {
 /** The position of the next quote or bracket, or `end`. */
 function nextStructure(bytes: Buffer, start: number, end: number): number {
   let rest = bytes.subarray(start, end);
-  for (const byte of [CLOSE_ARRAY, QUOTE, OPEN_ARRAY, OPEN_OBJECT, CLOSE_OBJECT]) {
+  for (const byte of [
+    Byte.CloseArray,
+    Byte.Quote,
+    Byte.OpenArray,
+    Byte.OpenObject,
+    Byte.CloseObject,
+  ]) {
     const found = rest.indexOf(byte);
     if (found >= 0) rest = rest.subarray(0, found);
   }

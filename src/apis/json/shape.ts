@@ -1,3 +1,5 @@
+import { KeyTable } from './key-table';
+
 /** What to do with the value at one place in a document. */
 export class Leaf<T> {
   constructor(
@@ -13,38 +15,19 @@ export interface Shape<T> {
   readonly [key: string]: Leaf<T> | Shape<T>;
 }
 
-export interface Place<T> {
-  readonly key: Buffer;
-  readonly leaf?: Leaf<T>;
-  /** By the length of their keys. */
-  readonly children?: readonly (readonly Place<T>[] | undefined)[];
-}
+/** A shape, made ready for looking things up. A place has a leaf or children. */
+export class Place<T> {
+  readonly leaf: Leaf<T> | undefined;
+  readonly children: KeyTable<Place<T>> | undefined;
 
-export const MAX_KEY_BYTES = 40;
-
-export function compileShape<T>(shape: Shape<T> | Leaf<T>, key = ''): Place<T> {
-  if (shape instanceof Leaf) return { key: Buffer.from(key), leaf: shape, children: undefined };
-  const children = Array.from<Place<T>[] | undefined>({ length: MAX_KEY_BYTES + 1 });
-  for (const [name, child] of Object.entries(shape)) {
-    (children[name.length] ??= []).push(compileShape(child, name));
+  constructor(
+    shape: Shape<T> | Leaf<T>,
+    readonly parent?: Place<T>,
+  ) {
+    if (shape instanceof Leaf) this.leaf = shape;
+    else {
+      const entries = Object.entries(shape);
+      this.children = new KeyTable(entries.map(([key, child]) => [key, new Place(child, this)]));
+    }
   }
-  return { key: Buffer.from(key), leaf: undefined, children };
-}
-
-/** The child of `place` whose key is `bytes[start, end)`. */
-export function childAt<T>(
-  place: Place<T>,
-  bytes: Buffer,
-  start: number,
-  end: number,
-): Place<T> | undefined {
-  const length = end - start;
-  const candidates = length <= MAX_KEY_BYTES ? place.children?.[length] : undefined;
-  if (!candidates) return undefined;
-  for (const child of candidates) {
-    let i = 0;
-    while (i < length && child.key[i] === bytes[start + i]) i++;
-    if (i === length) return child;
-  }
-  return undefined;
 }

@@ -28,8 +28,8 @@ const WIRE_APIS: Readonly<Record<ApiName, WireApi>> = {
   generation,
 };
 
-/** Works something out once for each wire API, and returns the way to look it up. */
+/** Works something out once for each wire API that is called, and returns the way to look it up. */
 export function perApi<T>(prepare: (api: WireApi) => T): (operation: Operation) => T {
-  const prepared = new Map(Object.entries(WIRE_APIS).map(([name, api]) => [name, prepare(api)]));
-  return (operation) => prepared.get(operation.api ?? 'chat')!;
+  const prepared: Partial<Record<ApiName, T>> = {};
+  return ({ api = 'chat' }) => (prepared[api] ??= prepare(WIRE_APIS[api]));
 }

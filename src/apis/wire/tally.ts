@@ -69,8 +69,11 @@ export function splitInput(all: number, read: number, written: number, output: n
   return { input, cachedInput: read, cacheWrite: written, output };
 }
 
-export const withMedia = (usage: Usage, media: ByMedia): Usage =>
-  Object.values(media).some((tokens) => tokens > 0) ? { ...usage, media } : usage;
+export function withMedia(usage: Usage, media: ByMedia): Usage {
+  const { audioInput, imageInput, cachedAudio, audioOutput, imageOutput } = media;
+  const hasMedia = audioInput || imageInput || cachedAudio || audioOutput || imageOutput;
+  return hasMedia ? { ...usage, media } : usage;
+}
 
 export const withHourWrites = (usage: Usage, tokens: number): Usage =>
   tokens > 0 ? { ...usage, cacheWrite1h: Math.min(tokens, usage.cacheWrite) } : usage;

@@ -1,18 +1,17 @@
-/** Tokens for each byte of a JSON string. A character outside ASCII counts at its first byte. */
-const TOKENS_PER_BYTE = Float32Array.from({ length: 256 }, (_, byte) => {
-  if (byte >= 0xf0) return 2;
-  if (byte >= 0xe0) return 0.85;
-  if (byte >= 0xc0) return 0.4;
+import { Byte } from '../bytes';
+
+/** Hundredths of a token for each byte of a JSON string. A character outside ASCII counts at its first byte. */
+const WEIGHTS = Uint8Array.from({ length: 256 }, (_, byte) => {
+  if (byte >= 0xf0) return 200;
+  if (byte >= 0xe0) return 85;
+  if (byte >= 0xc0) return 40;
   if (byte >= 0x80) return 0;
   const character = String.fromCharCode(byte);
-  if (/[a-z ]/.test(character)) return 0.19;
-  if (/[A-Z]/.test(character)) return 0.35;
-  return /\d/.test(character) ? 0.55 : 0.6;
+  if (/[a-z ]/.test(character)) return 19;
+  if (/[A-Z]/.test(character)) return 35;
+  return /\d/.test(character) ? 55 : 60;
 });
 
-const BACKSLASH = 0x5c;
-const LETTER_U = 0x75;
-const DIGIT_0 = 0x30;
 const ESCAPE_LENGTH = 6;
 const SAMPLE_BYTES = 48;
 const SHORTEST_STRIDE = 4 * SAMPLE_BYTES;
@@ -23,26 +22,27 @@ const SAMPLES_PER_BODY = 64;
  * so the time taken does not grow with the length of a body's strings.
  */
 export function textTokens(body: Buffer, start: number, end: number): number {
+  const weights = WEIGHTS;
   const stride = Math.max(SHORTEST_STRIDE, Math.ceil(body.length / SAMPLES_PER_BODY));
-  let tokens = 0;
+  let weight = 0;
   let sampled = 0;
   let i = start;
   while (i < end) {
     const from = i;
     for (const stop = Math.min(end, i + SAMPLE_BYTES); i < stop; i++) {
       const byte = body[i]!;
-      if (byte !== BACKSLASH) tokens += TOKENS_PER_BYTE[byte]!;
-      else if (body[i + 1] === LETTER_U) {
+      if (byte !== Byte.Backslash) weight += weights[byte]!;
+      else if (body[i + 1] === Byte.U) {
         // Python escapes all that is not ASCII. Below U+1000 are the alphabets.
-        tokens += TOKENS_PER_BYTE[body[i + 2] === DIGIT_0 ? 0xc0 : 0xe0]!;
+        weight += weights[body[i + 2] === Byte.Zero ? 0xc0 : 0xe0]!;
         i += ESCAPE_LENGTH - 1;
       } else {
-        tokens += TOKENS_PER_BYTE[BACKSLASH]!;
+        weight += weights[Byte.Backslash]!;
         i++;
       }
     }
     sampled += i - from;
     i = Math.max(i, from + stride);
   }
-  return sampled === 0 ? 0 : (tokens * (end - start)) / sampled;
+  return sampled === 0 ? 0 : ((weight / 100) * (end - start)) / sampled;
 }

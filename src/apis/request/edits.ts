@@ -1,9 +1,15 @@
-import { JsonCursor, OPEN_ARRAY, OPEN_OBJECT, type Span } from './json/cursor';
-import { encodeModel, normalizePath, splitAtModel, withoutQuery } from './path';
-import type { Operation } from './types';
+import { Byte } from '../bytes';
+import { JsonCursor } from '../json/cursor';
+import { KeyTable } from '../json/key-table';
+import { encodeModel, normalizePath, splitAtModel, withoutQuery } from '../path';
+import type { CallRequest, Operation } from '../types';
 
 /** Only a batch far beyond what Gemini takes has more, and each one takes memory. */
 const MAX_EDITS = 10_000;
+const EDITED = ['model', 'requests', 'stream_options', 'include_usage'] as const;
+const EDITED_KEYS = new KeyTable(EDITED.map((key) => [key, key]));
+const WITH_USAGE = '{"include_usage":true}';
+const ADDED_OPTIONS = Buffer.from(`,"stream_options":${WITH_USAGE}}`);
 
 /** Changes a few values of a JSON body, and leaves every other byte as it is. */
 class BodyEditor {
@@ -19,24 +25,26 @@ class BodyEditor {
    * In the object at the cursor, calls `edit` at each value of `key`, since servers differ on which
    * of two counts. If there is none, adds the key with the JSON `ifAbsent`.
    */
-  member(key: string, edit: () => void, ifAbsent?: string): void {
+  member(key: (typeof EDITED)[number], edit: () => void, ifAbsent?: string): void {
     const { cursor } = this;
     let found = false;
     let lastEnd: number | undefined;
-    cursor.each((name) => {
-      found ||= name === key;
-      if (name === key) edit();
-      else cursor.skip();
+    for (let more = cursor.enter(Byte.OpenObject); more; more = cursor.next(Byte.OpenObject)) {
+      if (cursor.keyIn(EDITED_KEYS) === key) {
+        found = true;
+        edit();
+      } else cursor.skip();
       lastEnd = cursor.at;
-    });
+    }
     if (found || ifAbsent === undefined) return;
     const at = lastEnd ?? cursor.at - 1;
-    this.splice({ start: at, end: at }, `${lastEnd ? ',' : ''}"${key}":${ifAbsent}`);
+    this.splice(at, at, `${lastEnd ? ',' : ''}"${key}":${ifAbsent}`);
   }
 
   /** Replaces the value at the cursor. */
   replace(json: string): void {
-    this.splice(this.cursor.skip(), json);
+    const start = this.cursor.skip();
+    this.splice(start, this.cursor.at, json);
   }
 
   result(): Buffer {
@@ -44,22 +52,25 @@ class BodyEditor {
     return Buffer.concat([...this.pieces, this.body.subarray(this.copied)]);
   }
 
-  private splice({ start, end }: Span, json: string): void {
+  private splice(start: number, end: number, json: string): void {
     if (this.pieces.length >= 2 * MAX_EDITS) return;
     this.pieces.push(this.body.subarray(this.copied, start), Buffer.from(json));
     this.copied = end;
   }
 }
 
-/** Sets `stream_options.include_usage` in a body that `readCall` has read. */
-export function askForUsage(body: Buffer): Buffer {
+/** Sets `stream_options.include_usage` in a body that `readCall` has read, as `call` if that is given. */
+export function askForUsage(body: Buffer, call?: CallRequest): Buffer {
+  if (call?.omitsUsage && !call.hasStreamOptions) {
+    // It has `stream` and no options to merge with, so it need not be walked again.
+    return Buffer.concat([body.subarray(0, body.lastIndexOf(Byte.CloseObject)), ADDED_OPTIONS]);
+  }
   const editor = new BodyEditor(body);
-  const options = '{"include_usage":true}';
   const editOptions = (): void => {
-    if (editor.cursor.peek() !== OPEN_OBJECT) editor.replace(options);
+    if (editor.cursor.peek() !== Byte.OpenObject) editor.replace(WITH_USAGE);
     else editor.member('include_usage', () => editor.replace('true'), 'true');
   };
-  editor.member('stream_options', editOptions, options);
+  editor.member('stream_options', editOptions, WITH_USAGE);
   return editor.result();
 }
 
@@ -84,8 +95,11 @@ export function withModel(
   if (/:batchEmbedContents$/i.test(operation.apiPath)) {
     // Each request of a batch must name the path's model again.
     editor.member('requests', () => {
-      if (cursor.peek() !== OPEN_ARRAY) cursor.skip();
-      else cursor.each(() => (cursor.peek() === OPEN_OBJECT ? editModel() : cursor.skip()));
+      if (cursor.peek() !== Byte.OpenArray) return void cursor.skip();
+      for (let more = cursor.enter(Byte.OpenArray); more; more = cursor.next(Byte.OpenArray)) {
+        if (cursor.peek() === Byte.OpenObject) editModel();
+        else cursor.skip();
+      }
     });
   } else editModel();
   return { url: newUrl, body: editor.result() };

@@ -1,4 +1,5 @@
-const REPORTS_UNASKED = /^(groq|mistral|deepseek|openrouter|perplexity)\b/i;
+/** A name such as `mistral-7b` is more likely a server of one's own that runs the model. */
+const REPORTS_UNASKED = /^(groq|openrouter|perplexity)\b|^(mistral|deepseek)$/i;
 const HOST_REPORTS_UNASKED =
   /^https?:\/\/(api\.(groq\.com|mistral\.ai|deepseek\.com|perplexity\.ai)|codestral\.mistral\.ai|openrouter\.ai)\b|rawPredict/i;
 const FIRST_AZURE_VERSION_WITH_USAGE = '2024-09-01';

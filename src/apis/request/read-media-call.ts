@@ -1,10 +1,10 @@
+import { count, text } from '../json/values';
+import type { CallRequest, Operation } from '../types';
+import { UncheckableCall, UnreadableCall } from '../unreadable';
 import { readForm, type FormSummary } from './form-data';
-import { UncheckableCall, UnreadableCall } from './json/cursor';
-import { count, text } from './json/values';
 import { IMAGE_TOKENS, RECORDING_BYTES_PER_TOKEN } from './media-size';
 import { MAX_CHOICES, readCall } from './read-call';
 import { textTokens } from './text-size';
-import type { CallRequest, Operation } from './types';
 
 /** Speech is billed by the character or by the audio made, either of which outweighs its text. */
 const SPEECH_TOKENS_PER_TEXT_TOKEN = 3;

@@ -1,0 +1,81 @@
+import { KeyTable } from '../json/key-table';
+import { perApi } from '../wire';
+import type { WireApi } from '../wire/wire-api';
+
+/** A field at the top level of a request, or one level down. Any other is part of the prompt. */
+export interface Field {
+  readonly kind: 'setting' | 'model' | 'group' | 'tools' | 'serverTools' | 'search' | 'ignored';
+  /** Its path. */
+  readonly name: string;
+  /** Where a setting's value is kept while a request is read. */
+  readonly slot: number;
+  /** The fields of a group, and the slots of its settings. */
+  readonly members?: KeyTable<Field>;
+  readonly memberSlots?: readonly number[];
+}
+
+/** Where one API's requests have what we read. The lists are of slots. */
+export interface Layout {
+  readonly api: WireApi;
+  readonly fields: KeyTable<Field>;
+  readonly slotCount: number;
+  readonly user: readonly number[];
+  readonly maxOutput: readonly number[];
+  readonly choices: readonly number[];
+}
+
+/** The slots of the settings that every API has. */
+export const enum Slot {
+  Models,
+  Stream,
+  IncludeUsage,
+}
+const COMMON_SETTINGS = ['models', 'stream', 'stream_options.include_usage'];
+
+/** Top-level fields that the model never sees, though they may hold text. */
+export const NOT_PROMPT = new Set(
+  `metadata requestMetadata labels stop stop_sequences include safetySettings safety_settings
+  anthropic_version anthropic_beta tool_choice reasoning reasoning_effort service_tier
+  encoding_format prompt_cache_key provider stream_options thinking`.split(/\s+/),
+);
+
+const inAnyCase = (word: string): string[] =>
+  word === ''
+    ? ['']
+    : inAnyCase(word.slice(1)).flatMap((rest) => [word[0]!.toUpperCase() + rest, word[0] + rest]);
+
+function layOut(api: WireApi): Layout {
+  const { user = [], maxOutput = [], choices = [] } = api;
+  const settings = [...COMMON_SETTINGS, ...user, ...maxOutput, ...choices];
+  const slotOf = (name: string): number => settings.indexOf(name);
+  const ofKind = (kind: Field['kind'], names: Iterable<string>): Field[] =>
+    [...names].map((name) => ({ kind, name, slot: slotOf(name) }));
+  const all = [
+    ...ofKind('ignored', NOT_PROMPT),
+    // Servers written in Go take a key in any letter case.
+    ...ofKind('model', inAnyCase('model')),
+    ...ofKind('tools', ['tools', 'functions', 'toolConfig.tools']),
+    ...ofKind('serverTools', ['mcp_servers']),
+    ...ofKind('search', ['web_search_options']),
+    ...ofKind('setting', settings),
+  ];
+  const tableOf = (fields: Field[]): KeyTable<Field> =>
+    new KeyTable(fields.map((field) => [field.name.split('.').at(-1)!, field]));
+  const groupOf = (name: string): Field => {
+    const members = all.filter((field) => field.name.startsWith(`${name}.`));
+    const memberSlots = members.map(({ slot }) => slot).filter((slot) => slot >= 0);
+    return { kind: 'group', name, slot: -1, members: tableOf(members), memberSlots };
+  };
+  const groups = new Set(all.flatMap(({ name }) => name.split('.').slice(0, -1)));
+  const topLevel = all.filter(({ name }) => !name.includes('.'));
+  return {
+    api,
+    fields: tableOf([...topLevel, ...[...groups].map(groupOf)]),
+    slotCount: settings.length,
+    user: user.map(slotOf),
+    maxOutput: maxOutput.map(slotOf),
+    choices: choices.map(slotOf),
+  };
+}
+
+export const layoutOf = perApi(layOut);
