@@ -6,12 +6,12 @@ import { header } from './headers';
 import { JsonPicker } from './json/picker';
 import { Place } from './json/shape';
 import type { HeaderMap, Meter, Operation, Reading } from './types';
-import { perApi } from './wire';
+import { perApi, wireApiOf } from './wire';
 import { gemini } from './wire/gemini';
 import { USAGE } from './wire/openai-usage';
 import { Tally } from './wire/tally';
 
-const formatOf = perApi((api) => ({ root: new Place(api.reply), conclude: api.conclude }));
+const replyShapeOf = perApi((api) => new Place(api.reply));
 
 /** White space, and the bytes of a byte order mark. */
 const LEADING = new Set(Buffer.from(' \t\r\n\ufeff'));
@@ -29,7 +29,7 @@ class ReplyMeter implements Meter {
     private readonly operation: Operation,
     private readonly headers: HeaderMap,
   ) {
-    this.picker = new JsonPicker(formatOf(operation).root, this.tally);
+    this.picker = new JsonPicker(replyShapeOf(operation), this.tally);
   }
 
   write(chunk: Buffer): void {
@@ -40,7 +40,7 @@ class ReplyMeter implements Meter {
 
   end(): Reading {
     const { operation, tally } = this;
-    formatOf(operation).conclude?.(tally, this.headers);
+    wireApiOf(operation).conclude?.(tally, this.headers);
     // Bedrock prices by its own id, region included, whatever name the model gives itself.
     if (operation.dialect === 'bedrock') tally.model = operation.model;
     return tally.reading(this.streamed);

@@ -2,11 +2,23 @@ import { header, numberHeader } from './headers';
 import type { HeaderMap } from './types';
 
 const UNIT_MS: Readonly<Record<string, number>> = { ms: 1, s: 1e3, m: 6e4, h: 36e5, d: 864e5 };
-const DURATION = /^(?:\d+(?:\.\d+)?(?:ms|[smhd]))+$/;
+const DURATION_PART = /(\d+(?:\.\d+)?)(ms|[smhd])/y;
+/** `Date.parse` finds a date long past in text such as `5, 5`, which would mean no wait at all. */
+const TIME_OF_DAY = /\d\d:\d\d/;
 const MAX_LENGTH = 64;
 /** Larger numbers are not a wait in seconds but a Unix time, in seconds or milliseconds. */
 const UNIX_SECONDS = 1e9;
 const UNIX_MS = 1e12;
+
+function durationMs(text: string): number | undefined {
+  let total = 0;
+  for (DURATION_PART.lastIndex = 0; DURATION_PART.lastIndex < text.length;) {
+    const part = DURATION_PART.exec(text);
+    if (!part) return undefined;
+    total += Number(part[1]) * UNIT_MS[part[2]!]!;
+  }
+  return Math.ceil(total);
+}
 
 /**
  * Milliseconds until `text`, which is seconds, a duration such as `6m0s`, or a time. A time is
@@ -18,15 +30,10 @@ export function waitMs(
   nowMs: number,
 ): number | undefined {
   if (!text || text.length > MAX_LENGTH) return undefined;
-  if (DURATION.test(text)) {
-    let total = 0;
-    for (const [, amount, unit] of text.matchAll(/([\d.]+)([a-z]+)/g)) {
-      total += Number(amount) * UNIT_MS[unit!]!;
-    }
-    return Math.ceil(total);
-  }
+  const duration = durationMs(text);
+  if (duration !== undefined) return duration;
   const number = Number(text);
-  if (number < 0) return undefined;
+  if (number < 0 || (Number.isNaN(number) && !TIME_OF_DAY.test(text))) return undefined;
   if (number < UNIX_SECONDS) return Math.ceil(number * 1000);
   const time = Number.isNaN(number) ? Date.parse(text) : number * (number < UNIX_MS ? 1000 : 1);
   if (!Number.isFinite(time)) return undefined;

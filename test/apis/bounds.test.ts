@@ -43,6 +43,8 @@ test('an image call cannot hide a denied model behind a bound', async () => {
     (await proxy.post(`/openai${PATHS.images}`, body, headers)).status;
   expect(await statusOf(form(1000), asForm)).toBe(403);
   expect(await statusOf(form(1001), asForm)).toBe(400);
+  expect(await statusOf(form(1).replace('; ', `;${' '.repeat(4096)}`), asForm)).toBe(400);
+  expect(await statusOf('{"model":"dear"}x')).toBe(400);
   expect(await statusOf(`{${fields(999)},"model":"dear"}`)).toBe(403);
   expect(await statusOf(`{${fields(1000)},"model":"dear"}`)).toBe(400);
   expect(provider.calls).toEqual([]);
@@ -72,6 +74,12 @@ test('the most values that a call may have are all counted', () => {
 test('a huge key is not read again for each value under it', () => {
   const body = json({ ['k'.repeat(1e6)]: { url: Array(1e6).fill('') } });
   expect(readCall(post(PATHS.chat), body).mediaTokens).toBe(0);
+});
+
+test('a bounded number of strings are looked into as files', () => {
+  const call = readCall(post(PATHS.chat), json({ images: Array(5001).fill('QUJD'.repeat(16)) }));
+  expect(call.mediaTokens).toBe(5000 * 1200);
+  expect(call.textTokens).toBeGreaterThan(16);
 });
 
 test('a route renames a bounded number of the requests in a batch', () => {

@@ -338,14 +338,17 @@ test('events that begin alike read as they do byte by byte', () => {
     {
       model: fc.constantFrom('a', 'b'),
       usage: fc.constantFrom(null, { prompt_tokens: 1 }, { completion_tokens: 2 }),
-      choices: fc.constantFrom([], delta('hello').choices, delta('', 'stop').choices),
+      choices: fc.constantFrom([], delta('hello').choices, delta('', 'stop').choices, [
+        { filtered: { a: [] }, delta: { tool_calls: [{}, { function: { arguments: 'four' } }] } },
+        { delta: { content: [FORTY_BYTES] } },
+      ]),
       extra: fc.constant([{ model: 'c' }]),
     },
     { requiredKeys: [] },
   );
   fc.assert(
     fc.property(fc.array(event), (events) => {
-      const body = sse(events.flatMap((each) => [each, each]));
+      const body = sse(events.flatMap((each) => [each, each, each]));
       expect(meter(PATHS.chat, [body])).toEqual(meter(PATHS.chat, split(body, [1])));
     }),
     { ...seeded, numRuns: 500 },

@@ -62,6 +62,8 @@ describe('readFailure', () => {
       30_000,
     ],
     [{ 'retry-after': 'soon' }, undefined],
+    [{ 'retry-after': '5, 5' }, undefined],
+    [{ 'retry-after': 'in 5' }, undefined],
     [{ 'retry-after': '-1' }, undefined],
   ])('%j is a wait of %s', (headers, wait) => {
     expect(readFailure(429, headers, Buffer.from('<html>'), NOW).retryAfterMs).toBe(wait);

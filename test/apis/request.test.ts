@@ -47,6 +47,21 @@ describe('readCall', () => {
     [PATHS.responses, { conversation: { id: 'conv_1' } }, { storedState: 'conv_1' }],
     [PATHS.responses, { input: [{ content: [{ file_id: 'file-1' }] }] }, { storedState: 'file-1' }],
     [PATHS.responses, { tools: [{ type: 'web_search' }] }, { hiddenInput: true }],
+    [PATHS.geminiStream, { tools: [{ googleSearch: {} }] }, { hiddenInput: true }],
+    [PATHS.converse, { toolConfig: { tools: [{ systemTool: {} }] } }, { hiddenInput: true }],
+    [PATHS.messages, { mcp_servers: [{}] }, { hiddenInput: true, hasTools: true }],
+    [PATHS.chat, { web_search_options: {} }, { hiddenInput: true, hasTools: false }],
+    [PATHS.responses, { input: [{ type: 'item_reference' }] }, { storedState: 'item_reference' }],
+    [
+      PATHS.responses,
+      { tools: [{ name: 'file_search', parameters: { retrieval: {}, type: 'web_page' } }] },
+      { hasTools: true, hiddenInput: false },
+    ],
+    [
+      PATHS.responses,
+      { input: [{ action: { sources: [{ url: 'https://example.com' }] } }] },
+      { mediaTokens: 0 },
+    ],
     [PATHS.embeddings, { input: [[1, 2, 3]] }, { choices: 0, textTokens: 3 }],
     [
       PATHS.messages,
@@ -90,6 +105,7 @@ describe('readCall', () => {
     `{${'"model":"secret",'.repeat(1000)}"a":1}`,
     '{"a":1}{"a":2}',
     '{"a":secret}',
+    '{"mode\\l":"secret"}',
     `{"a":${'['.repeat(100_000)}`,
   ])('refuses unreadable body %#, without quoting it', (body) => {
     expect(() => read(PATHS.chat, body)).toThrow(UnreadableCall);
@@ -157,6 +173,23 @@ describe('readCall', () => {
     );
   });
 
+  test('finds the end of a string, however its quotes and backslashes lie', () => {
+    const unit = fc.constantFrom('"', '\\', '\\"', '","model":"a', 'x', ' '.repeat(30));
+    const run = fc.tuple(fc.string({ unit, maxLength: 4 }), fc.nat(700));
+    fc.assert(
+      fc.property(fc.array(run, { maxLength: 5 }), (runs) => {
+        const prompt = runs.map(([text, times]) => text.repeat(times)).join('');
+        expect(read(PATHS.chat, { prompt, model: 'b' }).model).toBe('b');
+      }),
+      seeded,
+    );
+  });
+
+  test('a setting is not taken for a like one of an earlier call', () => {
+    const users = ['ann', 'bnn', 'ann', 'énn', 'Ã©nn'];
+    expect(users.map((user) => read(PATHS.chat, { user }).user)).toEqual(users);
+  });
+
   test('refuses any object that is cut short', () => {
     fc.assert(
       fc.property(anyBody, fc.nat(), (value, at) => {
@@ -201,6 +234,15 @@ test.each([
   expect(askForUsage(Buffer.from(before)).toString()).toBe(after);
 });
 
+test.each(['{"stream":true,"a":"}"}\n', '{"stream":true,"stream_\\u006fptions":{"a":1}}'])(
+  'askForUsage(%s) does the same when it is told what was read',
+  (text) => {
+    const body = Buffer.from(text);
+    const told = askForUsage(body, read(PATHS.chat, text));
+    expect(told.toString().trim()).toBe(askForUsage(body).toString().trim());
+  },
+);
+
 test.each([
   [
     PATHS.chat,
@@ -231,6 +273,9 @@ test.each([
   ['openai', PATHS.chat, true],
   ['vllm', PATHS.chat, true],
   ['groq', PATHS.chat, false],
+  ['mistral', PATHS.chat, false],
+  ['mistral-7b', `http://vllm.ml${PATHS.chat}`, true],
+  ['deepseek-r1', `http://vllm.ml${PATHS.chat}`, true],
   ['eu', `https://api.mistral.ai${PATHS.chat}`, false],
   ['azure', '/openai/deployments/a/chat/completions?api-version=2024-06-01', false],
   ['azure', '/openai/deployments/a/chat/completions?api-version=2024-10-21', true],
@@ -253,6 +298,15 @@ describe('readMediaCall', () => {
     expect(edit).toMatchObject({ model: 'gpt-image-1', choices: 2, user: 'ü', mediaTokens: 1200 });
     const transcription = await form('/v1/audio/transcriptions', { model: 'whisper-1' });
     expect(transcription).toMatchObject({ model: 'whisper-1', choices: 0, mediaTokens: 400 });
+  });
+
+  test.each([
+    'Content-Type: text/plain; name="a"; filename="a"\r\ncontent-disposition: form-data; name=model',
+    'Content-Disposition: form-data; note="; name=a; filename=a"; NAME="model"',
+  ])('a field is named by its disposition alone: %s', (headers) => {
+    const body = Buffer.from(`--b\r\n${headers}\r\n\r\nm\r\n--b--`);
+    const call = readMediaCall(post(PATHS.images), 'multipart/form-data; boundary=b', body);
+    expect(call.model).toBe('m');
   });
 
   test('reads JSON', () => {

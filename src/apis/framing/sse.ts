@@ -1,7 +1,8 @@
-import { Byte } from '../bytes';
+import { Byte, hasAt } from '../bytes';
 import type { DocumentSink, StreamState } from './sink';
 
 const DATA = Buffer.from('data:');
+const USUAL_START = 'data: {';
 const DONE = Buffer.from('[DONE]');
 /** The first letters of comments and of `event`, `id` and `retry`. */
 const OTHER_FIELDS = new Set(Buffer.from(':eir'));
@@ -20,7 +21,10 @@ export class SseFraming {
   write(chunk: Buffer): void {
     let i = 0;
     while (i < chunk.length) {
-      if (this.state !== 'data' && this.state !== 'ignored') {
+      if (this.state === 'lineStart' && chunk[i] === DATA[0] && hasAt(chunk, i, USUAL_START)) {
+        i += USUAL_START.length - 1;
+        this.state = 'data';
+      } else if (this.state !== 'data' && this.state !== 'ignored') {
         if (this.startOfLine(chunk[i]!)) i++;
         continue;
       }

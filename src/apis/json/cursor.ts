@@ -12,6 +12,8 @@ const IN_SCALAR = Uint8Array.from({ length: 256 }, (_, byte) =>
 );
 const END = 0x100;
 const ASCII_ESCAPE = '\\u00';
+/** A lenient server may read a key with any other, such as `mode\l`, as one that we look for. */
+const ESCAPE_LETTERS = new Set(Buffer.from('"\\/bfnrtu'));
 
 const unescapedKey = Buffer.alloc(MAX_KEY_BYTES);
 const hexDigit = (byte = 0): number => (byte & 0xf) + 9 * (byte >> 6);
@@ -127,10 +129,11 @@ export class JsonCursor {
     let length = 0;
     for (let i = this.keyStart; i < keyEnd; i++) {
       if (length === MAX_KEY_BYTES) return undefined;
-      if (body[i] === Byte.Backslash && hasAt(body, i, ASCII_ESCAPE)) {
+      if (body[i] !== Byte.Backslash) unescapedKey[length++] = body[i]!;
+      else if (hasAt(body, i, ASCII_ESCAPE)) {
         i += ASCII_ESCAPE.length + 1;
         unescapedKey[length++] = hexDigit(body[i - 1]) * 16 + hexDigit(body[i]);
-      } else unescapedKey[length++] = body[i]!;
+      } else return ESCAPE_LETTERS.has(body[i + 1]!) ? undefined : this.fail(UncheckableCall);
     }
     return length === this.keyLength ? undefined : table.get(unescapedKey, 0, length);
   }

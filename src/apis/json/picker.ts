@@ -1,6 +1,6 @@
 import { Byte } from '../bytes';
 import { MAX_KEY_BYTES } from './key-table';
-import type { Place } from './shape';
+import type { Leaf, Place } from './shape';
 import { stringEnd } from './string-end';
 import { valueAt } from './value-at';
 
@@ -14,6 +14,18 @@ const MAX_WASTED_HEADS = 8;
 
 /** Numbers that go on for this long are a vector, whose end is worth a native search. */
 const LONG_RUN = 128;
+
+/**
+ * A stream's events begin alike, up to their generated text. That is most of their bytes, and need
+ * be read only once. Its wanted values are all strings, such as the model, which the last event gave.
+ */
+interface Head<T> {
+  readonly bytes: Buffer;
+  readonly depth: number;
+  readonly place: Place<T>;
+  readonly objects: number;
+  readonly next: Place<T> | undefined;
+}
 
 /**
  * Picks the values that a shape names out of JSON documents as their bytes go by, split anywhere.
@@ -34,13 +46,13 @@ export class JsonPicker<T> {
   private inString = false;
   private escaped = false;
   /** The leaf whose value is being kept. */
-  private keeping: Place<T> | undefined;
+  private keeping: Leaf<T> | undefined;
   /** The start of a key or a kept value that began in an earlier chunk. */
   private held = '';
   private overflowed = false;
   private documents = 0;
   private wastedHeads = 0;
-  private head: { readonly bytes: Buffer; readonly next: Place<T> | undefined } | undefined;
+  private head: Head<T> | undefined;
 
   constructor(
     private readonly root: Place<T>,
@@ -72,10 +84,7 @@ export class JsonPicker<T> {
           if (this.expectsKey) {
             if (close < end) this.endKey(bytes, i, close);
             else this.hold(bytes, i, end, MAX_KEY_BYTES);
-          } else if (this.next?.leaf?.onText) {
-            this.next.leaf.onText(this.target, close - i);
-            inHead = false;
-          }
+          } else this.next?.leaf?.onText?.(this.target, close - i);
         }
         this.inString = close === end;
         i = close + 1;
@@ -86,21 +95,21 @@ export class JsonPicker<T> {
         if (byte <= Byte.Space || byte === Byte.Colon) continue;
         if (byte === Byte.Comma || byte === Byte.CloseObject || byte === Byte.CloseArray) {
           if (this.keeping) this.endValue(bytes, from, i - 1);
-          inHead &&= byte === Byte.Comma;
           this.afterValue(byte !== Byte.Comma);
           continue;
         }
-        if (this.next?.leaf?.onValue && !this.keeping) {
-          if (byte !== Byte.N) this.keeping = this.next;
+        const leaf = this.next?.leaf;
+        if (leaf?.onValue && !this.keeping) {
+          if (byte !== Byte.N) this.keeping = leaf;
           this.next = undefined;
           from = i - 1;
+          inHead &&= byte === Byte.Quote || byte === Byte.N;
+        } else if (leaf && inHead) {
+          inHead = false;
+          this.rememberHead(bytes, start, i - 1);
         }
         if (byte === Byte.Quote) this.inString = true;
         else if (byte === Byte.OpenObject || byte === Byte.OpenArray) {
-          if (inHead && this.depth > 0) {
-            inHead = false;
-            this.rememberHead(bytes, start, i - 1);
-          }
           this.enter(byte === Byte.OpenObject);
         }
       }
@@ -108,10 +117,6 @@ export class JsonPicker<T> {
     if (this.keeping) this.hold(bytes, from, end, MAX_VALUE_BYTES);
   }
 
-  /**
-   * A stream's events begin alike, with an id and the model, up to their first object or array.
-   * That is half of their bytes, and it need be read only once.
-   */
   private skipKnownHead(bytes: Buffer, start: number, end: number): number {
     const { head } = this;
     this.documents++;
@@ -122,18 +127,19 @@ export class JsonPicker<T> {
       return start;
     }
     this.wastedHeads = 0;
-    this.enter(true);
-    this.expectsKey = false;
+    this.depth = head.depth;
+    this.place = head.place;
+    this.objects = head.objects;
     this.next = head.next;
     return headEnd;
   }
 
   private rememberHead(bytes: Buffer, start: number, end: number): void {
-    const isWorthIt =
-      this.documents > 1 && this.wastedHeads < MAX_WASTED_HEADS && end - start <= MAX_HEAD_BYTES;
-    if (!isWorthIt || this.objects !== 1 || this.keeping || this.expectsKey) return;
+    if (this.documents < 2 || this.wastedHeads >= MAX_WASTED_HEADS) return;
+    if (end - start > MAX_HEAD_BYTES || this.keeping) return;
     this.wastedHeads++;
-    this.head = { bytes: Buffer.from(bytes.subarray(start, end)), next: this.next };
+    const { depth, place, objects, next } = this;
+    this.head = { bytes: Buffer.from(bytes.subarray(start, end)), depth, place, objects, next };
   }
 
   private enter(isObject: boolean): void {
@@ -195,9 +201,9 @@ export class JsonPicker<T> {
     const isWhole = this.held === '' && !this.overflowed && end - start <= MAX_VALUE_BYTES;
     const joined = isWhole ? undefined : this.release(bytes, start, end, MAX_VALUE_BYTES);
     const value = joined ? valueAt(joined, 0, joined.length) : valueAt(bytes, start, end);
-    const { leaf } = this.keeping!;
+    const leaf = this.keeping!;
     this.keeping = undefined;
-    if (value !== undefined) leaf!.onValue!(this.target, value);
+    if (value !== undefined) leaf.onValue!(this.target, value);
   }
 
   private hold(bytes: Buffer, start: number, end: number, limit: number): void {

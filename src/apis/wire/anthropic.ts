@@ -1,21 +1,18 @@
-import type { Usage } from '../../policy/usage';
+import { addUsage, type Usage } from '../../policy/usage';
 import { count, fields, list, text, type Fields } from '../json/values';
 import { ERROR, GENERATED, MODEL, onFields, STORED_ID, withHourWrites, type Tally } from './tally';
 import type { WireApi } from './wire-api';
 
-function sum(parts: readonly Fields[]): Usage {
-  const total = (pick: (part: Fields) => unknown): number =>
-    parts.reduce((tokens, part) => tokens + count(pick(part)), 0);
-  return withHourWrites(
+const usageOf = (part: Fields): Usage =>
+  withHourWrites(
     {
-      input: total((part) => part.input_tokens),
-      cachedInput: total((part) => part.cache_read_input_tokens),
-      cacheWrite: total((part) => part.cache_creation_input_tokens),
-      output: total((part) => part.output_tokens),
+      input: count(part.input_tokens),
+      cachedInput: count(part.cache_read_input_tokens),
+      cacheWrite: count(part.cache_creation_input_tokens),
+      output: count(part.output_tokens),
     },
-    total((part) => fields(part.cache_creation).ephemeral_1h_input_tokens),
+    count(fields(part.cache_creation).ephemeral_1h_input_tokens),
   );
-}
 
 const COUNTS = [
   'input_tokens',
@@ -27,19 +24,21 @@ const COUNTS = [
 ];
 
 /** A stream's later reports hold only the fields that changed. */
+const merge = (earlier: Fields, later: Fields): Fields =>
+  Object.fromEntries(COUNTS.map((key) => [key, later[key] ?? earlier[key]]));
+
 export function reportAnthropicUsage(tally: Tally, usage: Fields): void {
-  const merged: Record<string, unknown> = {};
-  for (const key of COUNTS) merged[key] = usage[key] ?? tally.reported?.[key];
+  const merged = tally.reported ? merge(tally.reported, usage) : usage;
   tally.reported = merged;
   // The top level leaves out the iterations for compaction and for advisors.
   const iterations = list(merged.iterations);
-  tally.report(sum(iterations.length > 0 ? iterations : [merged]));
+  tally.report(iterations.length > 0 ? iterations.map(usageOf).reduce(addUsage) : usageOf(merged));
 }
 
 function findOtherModels(tally: Tally): void {
   const others = list(tally.reported?.iterations).flatMap((iteration) => {
     const model = text(iteration.model);
-    return model && model !== tally.model ? [{ model, usage: sum([iteration]) }] : [];
+    return model && model !== tally.model ? [{ model, usage: usageOf(iteration) }] : [];
   });
   if (others.length > 0) tally.otherModels = others;
 }

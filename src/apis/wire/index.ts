@@ -28,8 +28,10 @@ const WIRE_APIS: Readonly<Record<ApiName, WireApi>> = {
   generation,
 };
 
+export const wireApiOf = ({ api = 'chat' }: Operation): WireApi => WIRE_APIS[api];
+
 /** Works something out once for each wire API that is called, and returns the way to look it up. */
 export function perApi<T>(prepare: (api: WireApi) => T): (operation: Operation) => T {
   const prepared: Partial<Record<ApiName, T>> = {};
-  return ({ api = 'chat' }) => (prepared[api] ??= prepare(WIRE_APIS[api]));
+  return (operation) => (prepared[operation.api ?? 'chat'] ??= prepare(wireApiOf(operation)));
 }

@@ -1,9 +1,7 @@
 import type { MediaKind } from '../../policy/usage';
-import { FINAL_USAGE } from './openai-usage';
-import { ERROR, MODEL, type Tally } from './tally';
+import { PLAIN_REPLY } from './openai-usage';
+import type { Tally } from './tally';
 import type { WireApi } from './wire-api';
-
-const reply = { model: MODEL, usage: FINAL_USAGE, error: ERROR };
 
 /** Output that the reply does not break down is all of the kind that the API makes. */
 const outputIs =
@@ -17,10 +15,10 @@ const outputIs =
 export const images: WireApi = {
   user: ['user'],
   choices: ['n'],
-  reply,
+  reply: PLAIN_REPLY,
   conclude: outputIs('imageOutput'),
 };
 
-export const speech: WireApi = { reply, conclude: outputIs('audioOutput') };
+export const speech: WireApi = { reply: PLAIN_REPLY, conclude: outputIs('audioOutput') };
 
-export const transcription: WireApi = { reply };
+export const transcription: WireApi = { reply: PLAIN_REPLY };

@@ -1,6 +1,6 @@
 import type { Usage } from '../../policy/usage';
 import { count, fields, type Fields } from '../json/values';
-import { onFields, splitInput, withMedia } from './tally';
+import { ERROR, MODEL, onFields, splitInput, withMedia } from './tally';
 
 /** Reads `usage` as any of OpenAI's APIs, or a provider that follows them, spells it. */
 export function openAiUsage(usage: Fields): Usage {
@@ -40,3 +40,6 @@ export const FINAL_USAGE = onFields((tally, usage) => {
   tally.report(openAiUsage(usage));
   tally.finished = true;
 });
+
+/** A reply in which nothing else is of use. */
+export const PLAIN_REPLY = { model: MODEL, usage: FINAL_USAGE, error: ERROR };

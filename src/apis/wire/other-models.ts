@@ -1,11 +1,10 @@
-import { FINAL_USAGE } from './openai-usage';
-import { ERROR, MODEL } from './tally';
+import { PLAIN_REPLY } from './openai-usage';
 import type { WireApi } from './wire-api';
 
 // Billed calls to a model whose format we do not know. Usage counts if it is spelt like OpenAI's.
 
 /** It reads its input and generates nothing: reranking, classifying, OCR. */
-export const analysis: WireApi = { reply: { model: MODEL, usage: FINAL_USAGE, error: ERROR } };
+export const analysis: WireApi = { reply: PLAIN_REPLY };
 
 /** Video, an assistant's run, Cohere's chat. */
 export const generation: WireApi = { ...analysis, choices: ['n'] };
