@@ -20,7 +20,7 @@ function cpuMs(): number {
   return (user + system) / 1000;
 }
 
-function fuzz(name: string, target: Target, seconds: number) {
+async function fuzz(name: string, target: Target, seconds: number) {
   const random = seeded(Number(values.seed));
   const row = { parser: name, inputs: 0, slowestMs: 0, failures: 0 };
   const reported = new Set<string>();
@@ -35,7 +35,7 @@ function fuzz(name: string, target: Target, seconds: number) {
     const input = mutant(target, random);
     const start = cpuMs();
     try {
-      target.check(input, random);
+      await target.check(input, random);
     } catch (error) {
       fail(String(error).slice(0, 400), input);
     }
@@ -46,7 +46,15 @@ function fuzz(name: string, target: Target, seconds: number) {
   return row;
 }
 
-const chosen = Object.entries(TARGETS).filter(([name]) => name.includes(values.only));
-const rows = chosen.map(([name, each]) => fuzz(name, each, Number(values.seconds) / chosen.length));
-console.table(rows);
-console.log(`${rows.reduce((sum, { inputs }) => sum + inputs, 0)} inputs, Node ${process.version}`);
+async function main(): Promise<void> {
+  const chosen = Object.entries(TARGETS).filter(([name]) => name.includes(values.only));
+  const rows = [];
+  for (const [name, target] of chosen) {
+    rows.push(await fuzz(name, target, Number(values.seconds) / chosen.length));
+  }
+  console.table(rows);
+  const inputs = rows.reduce((sum, row) => sum + row.inputs, 0);
+  console.log(`${rows.length} parsers, ${inputs} inputs, Node ${process.version}`);
+}
+
+void main();

@@ -6,7 +6,7 @@ export interface Target {
   samples: (string | Buffer)[];
   /** The longest input that can reach it, if under 64 KB. */
   maxBytes?: number;
-  check(input: Buffer, random: Random): void;
+  check(input: Buffer, random: Random): void | Promise<void>;
 }
 
 const SPICE = [

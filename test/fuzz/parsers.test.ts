@@ -2,16 +2,19 @@ import { seeded } from '../limiter/support/virtual-clock';
 import { mutant, shown } from './fuzzer';
 import { TARGETS } from './targets';
 
-test.each(Object.entries(TARGETS))('%s: damaged input is read or clearly refused', (_, target) => {
-  const random = seeded(1);
-  const inputs = Array.from({ length: 200 }, () => mutant({ ...target, maxBytes: 2048 }, random));
-  const failures = [...target.samples, ...inputs].flatMap((input) => {
-    try {
-      target.check(Buffer.from(input), random);
-      return [];
-    } catch (error) {
-      return `${error}: ${shown(Buffer.from(input))}`;
+test.each(Object.entries(TARGETS))(
+  '%s: damaged input is read or clearly refused',
+  async (_, target) => {
+    const random = seeded(1);
+    const inputs = Array.from({ length: 200 }, () => mutant({ ...target, maxBytes: 2048 }, random));
+    const failures: string[] = [];
+    for (const input of [...target.samples, ...inputs]) {
+      try {
+        await target.check(Buffer.from(input), random);
+      } catch (error) {
+        failures.push(`${error}: ${shown(Buffer.from(input))}`);
+      }
     }
-  });
-  expect(failures).toEqual([]);
-});
+    expect(failures).toEqual([]);
+  },
+);

@@ -13,7 +13,8 @@ const usage = {
   prompt_tokens_details: { cached_tokens: 2 },
 };
 const CHAT = { model: 'm', choices: [{ message: { content: '"usage":{}\\' } }], usage };
-const CHAT_STREAM = [{ choices: [{ delta: { content: 'Hi' } }] }, { choices: [], usage }, '[DONE]'];
+const WORD = { model: 'm', choices: [{ delta: { content: 'Hi' } }] };
+const CHAT_STREAM = [WORD, WORD, WORD, WORD, { choices: [], usage }, '[DONE]'];
 const RESPONSE = { id: 'resp_1', model: 'm', usage: { input_tokens: 9, output_tokens: 5 } };
 const COMPLETED = { type: 'response.completed', response: RESPONSE };
 const iterations = [{ type: 'advisor_message', model: 'n', input_tokens: 3, output_tokens: 1 }];
@@ -30,6 +31,14 @@ const GEMINI = {
     cachedContentTokenCount: 2,
     candidatesTokenCount: 5,
     promptTokensDetails: [{ modality: 'AUDIO', tokenCount: 4 }],
+  },
+};
+const INTERACTION = {
+  id: 'v1_a',
+  usage: {
+    total_input_tokens: 9,
+    total_output_tokens: 5,
+    input_tokens_by_modality: [{ modality: 'audio', tokens: 4 }],
   },
 };
 const CONVERSE = { usage: { inputTokens: 9, outputTokens: 5, cacheReadInputTokens: 2 } };
@@ -53,7 +62,7 @@ const metering = (path: string, ...samples: Buffer[]): Target => ({
     const reading = meter(path, [reply]);
     checkUsage(reading.usage);
     ok(isCount(reading.outputTokensSeen));
-    deepEqual(meter(path, inPieces(reply, random)).usage, reading.usage, 'depends on the pieces');
+    deepEqual(meter(path, inPieces(reply, random)), reading, 'depends on the pieces');
     const parsed = parseOrUndefined(reply.toString());
     if (!parsed || reply.length > 1000) return;
     const spaced = Buffer.from(reply.toString().replace(/"(?:[^"\\]|\\.)*"|[,:[\]{}]/g, ' $&\n'));
@@ -75,6 +84,15 @@ export const REPLY_TARGETS: Record<string, Target> = {
   'image replies': metering(PATHS.images, json(RESPONSE), sse([RESPONSE])),
   'Anthropic replies': metering(PATHS.messages, json(MESSAGE), sse(MESSAGE_STREAM)),
   'Gemini replies': metering(PATHS.gemini, json(GEMINI), json([GEMINI, GEMINI]), sse([GEMINI])),
+  'Gemini Interactions replies': metering(
+    '/v1beta/interactions',
+    json(INTERACTION),
+    sse([{ delta: { text: 'Hi' } }, { interaction: INTERACTION }]),
+  ),
+  'Vertex embeddings replies': metering(
+    '/v1/models/text-embedding-005:predict',
+    json({ predictions: Array(2).fill({ embeddings: { statistics: { token_count: 3 } } }) }),
+  ),
   'Converse replies': metering(
     PATHS.converseStream,
     json(CONVERSE),

@@ -5,6 +5,8 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { rootCertificates } from 'node:tls';
 import { readWishes } from '../../src/controller/inject/annotations';
+import { copyOf, literal } from '../../src/controller/inject/env';
+import { skipMesh } from '../../src/controller/inject/mesh';
 import { Refusal } from '../../src/controller/inject/refusal';
 import { heapMegabytes, quantity } from '../../src/controller/inject/resources';
 import { withPassword } from '../../src/controller/redis-address';
@@ -77,6 +79,31 @@ export const SETTING_TARGETS: Record<string, Target> = {
       for (const pem of unlessRefused(own, () => readCertificates(input.toString(), 'ca')) ?? []) {
         equal(new X509Certificate(pem).toString(), pem);
       }
+    },
+  },
+
+  'references between variables': {
+    samples: ['A=$(B)/$(C)\nB=$$(A)\nC=$(A)$(D)', 'A=a'],
+    check(input) {
+      const lines = input.toString().split('\n', 1000);
+      const env = lines.map((it) => `${it}=`.split('=')).map(([name, value]) => ({ name, value }));
+      const names = copyOf({ name: 'app', env }, 'A').map(({ name }) => name);
+      equal(new Set(names).size, names.length);
+      equal(names.at(-1), env.some(({ name }) => name === 'A') ? 'A' : undefined);
+      // The kubelet reads `$$` as `$`, and a `$` that is left could begin a reference.
+      equal(literal(lines[0]).replace(/\$(\$?)/g, '$1'), lines[0]);
+    },
+  },
+
+  "a mesh's ports": {
+    samples: ['5432, 6379', '80-90,443'],
+    check(input) {
+      const name = 'config.linkerd.io/skip-outbound-ports';
+      const annotations = { [name]: input.toString() };
+      const spec = { containers: [{ name: 'linkerd-proxy' }] };
+      skipMesh({ metadata: { annotations }, spec }, [443]);
+      const wanted = `${input},443`.split(',').map((port) => port.trim());
+      deepEqual(annotations[name].split(','), [...new Set(wanted.filter(Boolean))]);
     },
   },
 

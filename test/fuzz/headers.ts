@@ -1,0 +1,154 @@
+import { deepEqual, equal, ok } from 'node:assert';
+import { validateHeaderValue } from 'node:http';
+import { numberHeader } from '../../src/apis/headers';
+import { retryAfterMs } from '../../src/apis/waits';
+import { parseDuration } from '../../src/policy/amounts';
+import { loadPolicy } from '../../src/policy/load';
+import { credentialOf, hashKey, isFromWebPage } from '../../src/proxy/credentials';
+import { copyHeaders, folded, headerText } from '../../src/proxy/headers';
+import { maxWaitOf, tierOf, userOf } from '../../src/proxy/identify';
+import { locate } from '../../src/proxy/locate';
+import { CallProblem } from '../../src/proxy/problem';
+import { createDecoder, encodingOf } from '../../src/upstream/encodings';
+import { isCount, unlessRefused, type Target } from './fuzzer';
+
+const policy = loadPolicy([]).policy!;
+const POD: any = { namespace: 'shop', workload: 'web', tier: 'basic' };
+const NOW = Date.parse('2027-01-02T10:00:00Z');
+
+/** As Node's HTTP parser would hand it over. */
+const headerValue = (input: Buffer) =>
+  input
+    .toString('latin1')
+    .replace(/[^\t -~\x80-\xff]/g, '')
+    .trim();
+
+const callWith = (headers: Record<string, string>, url = '/'): any => ({
+  header: (name: string) => headers[name],
+  authority: headers.host,
+  request: { url },
+});
+
+const pairsOf = (flat: string[]) =>
+  flat.flatMap((name, at) => (at % 2 ? [] : [[name.toLowerCase(), flat[at + 1]]]));
+
+export const HEADER_TARGETS: Record<string, Target> = {
+  'forwarded headers': {
+    samples: [
+      'Connection=close , X-Hop\nx-hop=1\nHost=a\nAccept=a\naccept=b',
+      'connection=keep-alive\nSet-Cookie=a\nset-cookie=b\n:path=/\nTE=trailers',
+    ],
+    check(input) {
+      const raw = input
+        .toString('latin1')
+        .split('\n', 2000)
+        .flatMap((line) => `${line}=`.split('=', 2).map((it) => headerValue(Buffer.from(it))));
+      const connection = pairsOf(raw).find(([name]) => name === 'connection')?.[1];
+      const named = connection?.split(',').map((name) => name.trim().toLowerCase()) ?? [];
+      const hopByHop = new Set(['connection', 'host', 'te', 'transfer-encoding', ...named]);
+      const copy = copyHeaders(raw, connection, () => true);
+      ok(pairsOf(copy).every(([name]) => !hopByHop.has(name) && name[0] !== ':'));
+
+      const joined = pairsOf(folded(copy)).filter(([name]) => name !== 'set-cookie');
+      const byName = new Map(joined as [string, string][]);
+      equal(byName.size, joined.length);
+      for (const [name, value] of pairsOf(copy)) {
+        ok(name === 'set-cookie' || byName.get(name)!.includes(value));
+      }
+    },
+  },
+
+  'names in headers': {
+    samples: ['shop/daily', 'Zoë 😀'],
+    check(input) {
+      const name = input.toString();
+      validateHeaderValue('name', headerText(name));
+      if (!name.includes('%')) equal(decodeURIComponent(headerText(name)), name);
+    },
+  },
+
+  credentials: {
+    samples: [
+      'Bearer sk-1',
+      'AWS4-HMAC-SHA256 Credential=AKID/20270102/us-east-1, SignedHeaders=host;x-amz-date, Signature=1',
+      '?alt=sse&key=a%20b',
+      '?X-Amz-Signature=1&X-Amz-Credential=AKID%2F2027&X-Amz-SignedHeaders=host',
+    ],
+    check(input) {
+      const text = headerValue(input);
+      const inHeader = credentialOf(callWith({ authorization: text }), '/');
+      const inQuery = credentialOf(callWith({}), `/v1${text}`);
+      ok([inHeader, inQuery].every(({ keyHash }) => /^[\da-f]{16}$/.test(keyHash)));
+      equal(inHeader.signedHeaders !== undefined, text.startsWith('AWS4-'));
+      // One key is one bucket, wherever it is sent.
+      const key = `k${text}`;
+      equal(credentialOf(callWith({ authorization: `bearer  ${key}` }), '/').keyHash, hashKey(key));
+      equal(credentialOf(callWith({}), `/?key=${encodeURIComponent(key)}`).keyHash, hashKey(key));
+    },
+  },
+
+  'x-tokenweir headers': {
+    samples: ['Zoë', 'Basic', '2min', '0s'],
+    check(input) {
+      const text = headerValue(input);
+      const names = ['user', 'tier', 'max-wait'].map((name) => [`x-tokenweir-${name}`, text]);
+      const call = callWith(Object.fromEntries(names));
+      const user = userOf(call, POD, undefined);
+      ok([text || POD.workload, Buffer.from(text, 'latin1').toString()].includes(user));
+      const tier = unlessRefused(CallProblem, () => tierOf(call, POD, policy));
+      ok(!tier || Object.values(policy.tiers).includes(tier));
+      const wait = unlessRefused(CallProblem, () => maxWaitOf(call, POD, policy));
+      if (text) equal(wait, parseDuration(text));
+      ok(wait === undefined || (wait >= 0 && Number.isFinite(wait)));
+    },
+  },
+
+  'Host headers on loopback': {
+    samples: ['localhost:7420', '127.0.0.1:7420', '[::1]:7420', '127.0.0.1.example.com'],
+    check(input) {
+      const host = headerValue(input);
+      // A browser sends the host of a URL, as it has parsed it.
+      if (!URL.canParse(`http://${host}`)) return;
+      const url = new URL(`http://${host}`);
+      if (isFromWebPage(callWith({ host: url.host }), true)) return;
+      ok(/^(127(\.\d+){3}|\[[\da-f:]+\]|(.*\.)?localhost\.?)$/.test(url.hostname), url.hostname);
+    },
+  },
+
+  'provider prefixes': {
+    samples: ['/own/v1/chat/completions?a=/../', '/own/v1/a/.%2e/b', '/own?a', '/other/v1'],
+    check(input) {
+      const url = input.toString('latin1').replace(/[^!-~]/g, '');
+      const upstreams = new Map([['own', { origin: { pathPrefix: '/team', hostname: 'a' } }]]);
+      const rules: any = { upstreams, policy };
+      const found = unlessRefused(CallProblem, () => locate(callWith({}, url), rules));
+      if (!found) return;
+      equal(`/own${found.url}`, url);
+      ok(/^\/team(\/|$)/.test(new URL(`http://a/team${found.url}`).pathname), 'leaves its prefix');
+    },
+  },
+
+  'content encodings': {
+    samples: ['gzip', 'Identity', 'br, gzip'],
+    check(input) {
+      const encoding = encodingOf(headerValue(input));
+      const decoder = encoding ? createDecoder(encoding) : undefined;
+      decoder?.destroy();
+      ok(!decoder || /^((x-)?gzip|deflate|br|zstd)$/.test(encoding!));
+    },
+  },
+
+  'waits and numbers in headers': {
+    samples: ['1.5', '6m0.5s', '12ms', 'Sat, 02 Jan 2027 10:00:09 GMT', '2027-01-02T10:00:07Z'],
+    check(input) {
+      const text = headerValue(input);
+      const number = numberHeader({ name: [text] }, 'name');
+      ok(number === undefined || (number === Number(text) && isCount(Math.floor(number))));
+      const wait = retryAfterMs({ 'retry-after': text }, NOW);
+      ok(wait === undefined || (wait >= 0 && Number.isFinite(wait)));
+      if (/^\d{1,9}$/.test(text)) equal(wait, Number(text) * 1000);
+      if (/^(\d{1,3}m)?\d{1,3}m?s$/.test(text)) deepEqual(wait, parseDuration(text));
+      if (wait === 0) ok(/0|:/.test(text) || !Number.isNaN(Number(text)), 'no wait, for no reason');
+    },
+  },
+};
