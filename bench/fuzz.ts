@@ -27,7 +27,7 @@ async function fuzz(name: string, target: Target, seconds: number) {
   const fail = (cause: string, input: Buffer): void => {
     row.failures++;
     process.exitCode = 1;
-    const kind = cause.slice(0, 30);
+    const kind = cause.slice(0, 45);
     if (!reported.has(kind)) console.log(`${name}, input ${row.inputs}: ${cause}\n${shown(input)}`);
     reported.add(kind);
   };
