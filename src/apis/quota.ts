@@ -1,12 +1,10 @@
+import { MS_PER } from '../policy/time-units';
 import { readErrorBody } from './error-body';
 import { failureOf } from './failure';
 import { header, numberHeader } from './headers';
 import { count, text, type Fields } from './json/values';
 import type { HeaderMap, QuotaReport, QuotaUnit, QuotaWindow } from './types';
 import { waitMs } from './waits';
-
-const MINUTE_MS = 60_000;
-const DAY_MS = 86_400_000;
 
 /** The names of the headers that describe one window. */
 interface WindowHeaders {
@@ -32,13 +30,13 @@ const WINDOWS = [
   // OpenAI, Azure and Groq. Groq's requests are for a day, so no period is assumed.
   named('requests', 'x-ratelimit-*-requests'),
   named('tokens', 'x-ratelimit-*-tokens'),
-  named('requests', 'anthropic-ratelimit-requests-*', MINUTE_MS),
-  named('tokens', 'anthropic-ratelimit-tokens-*', MINUTE_MS),
-  named('inputTokens', 'anthropic-ratelimit-input-tokens-*', MINUTE_MS),
-  named('outputTokens', 'anthropic-ratelimit-output-tokens-*', MINUTE_MS),
+  named('requests', 'anthropic-ratelimit-requests-*', MS_PER.minute),
+  named('tokens', 'anthropic-ratelimit-tokens-*', MS_PER.minute),
+  named('inputTokens', 'anthropic-ratelimit-input-tokens-*', MS_PER.minute),
+  named('outputTokens', 'anthropic-ratelimit-output-tokens-*', MS_PER.minute),
   // Mistral
-  named('requests', 'x-ratelimit-*-req-minute', MINUTE_MS),
-  named('tokens', 'x-ratelimit-*-tokens-minute', MINUTE_MS),
+  named('requests', 'x-ratelimit-*-req-minute', MS_PER.minute),
+  named('tokens', 'x-ratelimit-*-tokens-minute', MS_PER.minute),
 ];
 
 function headerWindows(headers: HeaderMap, nowMs: number): QuotaWindow[] | undefined {
@@ -64,7 +62,11 @@ function headerWindows(headers: HeaderMap, nowMs: number): QuotaWindow[] | undef
 function violatedWindow(violation: Fields): QuotaWindow[] {
   const id = text(violation.quotaId) ?? '';
   const limit = count(violation.quotaValue);
-  const periodMs = /PerMinute/i.test(id) ? MINUTE_MS : /PerDay/i.test(id) ? DAY_MS : undefined;
+  const periodMs = /PerMinute/i.test(id)
+    ? MS_PER.minute
+    : /PerDay/i.test(id)
+      ? MS_PER.day
+      : undefined;
   if (limit === 0 || periodMs === undefined) return [];
   const unit = /InputToken/i.test(id)
     ? 'inputTokens'

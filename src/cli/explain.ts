@@ -23,7 +23,7 @@ interface ExplainOptions extends AdminOptions {
 }
 
 function tokenCount(text: string): number {
-  if (/^\d+$/.test(text)) return Number(text);
+  if (/^\d{1,15}$/.test(text)) return Number(text);
   throw new InvalidArgumentError('Give a whole number of tokens.');
 }
 

@@ -17,6 +17,10 @@ interface Subscriber {
 /** Streams end now and then: tokens are checked anew, and sidecars spread over the replicas. */
 const STREAM_LIFETIME_MS = 30 * 60_000;
 
+/** JSON leaves these two as they are, and Node 24's readline ends a line at them. */
+const onItsLine = (json: string): string =>
+  json.replaceAll('\u2028', '\\u2028').replaceAll('\u2029', '\\u2029');
+
 /** The sidecars' open streams. Each is sent only what it lacks, and only when it can take it. */
 export class Feed {
   private readonly subscribers = new Set<Subscriber>();
@@ -97,7 +101,7 @@ export class Feed {
    */
   private packed(key: string, text = (): string => key): Buffer {
     let bytes = this.pieces.get(key);
-    if (!bytes) this.pieces.set(key, (bytes = Buffer.from(gzipSync(text()))));
+    if (!bytes) this.pieces.set(key, (bytes = Buffer.from(gzipSync(onItsLine(text())))));
     return bytes;
   }
 }

@@ -23,13 +23,15 @@ export function copyHeaders(
   const named =
     connection === undefined || connection === 'keep-alive'
       ? undefined
-      : String(connection)
-          .toLowerCase()
-          .split(/\s*,\s*/);
+      : new Set(
+          String(connection)
+            .split(',')
+            .map((name) => name.trim().toLowerCase()),
+        );
   const copy: string[] = [];
   for (let i = 0; i < raw.length; i += 2) {
     const name = raw[i]!.toLowerCase();
-    if (HOP_BY_HOP.has(name) || name[0] === ':' || named?.includes(name) || !keep(name)) continue;
+    if (HOP_BY_HOP.has(name) || name[0] === ':' || named?.has(name) || !keep(name)) continue;
     copy.push(raw[i]!, raw[i + 1]!);
   }
   return copy;

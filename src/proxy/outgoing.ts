@@ -41,7 +41,7 @@ export function prepare(order: Order, target: Target, poolKey: string | undefine
     payload.request?.omitsUsage === true &&
     !credential.signedHeaders &&
     needsUsageAsked(provider.name, provider.url + url);
-  if (askedForUsage) edited = askForUsage(edited ?? payload.decoded!);
+  if (askedForUsage) edited = askForUsage(edited ?? payload.decoded!, payload.request);
 
   const body = edited ?? payload.bytes ?? call.request;
   const headers = headersFor(order, foreign, poolKey !== undefined, edited !== undefined);

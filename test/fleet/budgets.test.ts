@@ -83,6 +83,21 @@ test('spend outlives an edit, an override and a restart', async () => {
   await eventually(async () => expect((await booked()).budget).toBe(10 * CALL_COST));
 });
 
+test('a proxy that is stopped while Redis is down waits for it, and loses no spend', async () => {
+  const redis = stopLater(await startRedis({ persistent: true }));
+  const { proxies, booked } = stopLater(await startRig(2, redis.url, money(1000)));
+  await connected(proxies);
+  await redis.kill();
+  expect((await proxies[1].chat(WITHIN_ITS_HOLD)).status).toBe(200);
+  const exited = proxies[1].stop('SIGTERM');
+  await eventually(() => expect(proxies[1].logs.at(-1).msg).toMatch(/waiting for Redis/));
+  await sleep(1500);
+  await redis.restart();
+  expect(await exited).toBe(0);
+  proxies.pop();
+  await eventually(async () => expect((await booked()).budget).toBe(CALL_COST));
+});
+
 test("a killed proxy's calls are charged their estimate once, and its slots come back", async () => {
   const { proxies, provider, booked, redis } = await rig(2, money(1000, { concurrency: 2 }));
   await connected(proxies);

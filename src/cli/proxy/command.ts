@@ -51,7 +51,8 @@ function duration(text: string): number {
 }
 
 function megabytes(text: string): number {
-  if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError('Use a whole number of megabytes.');
+  if (!/^[1-9]\d{0,8}$/.test(text))
+    throw new InvalidArgumentError('Use a whole number of megabytes.');
   return Number(text) * 2 ** 20;
 }
 

@@ -25,9 +25,9 @@ const CONNECT_TIMEOUT_MS = 3000;
 const FIRST_RETRY_MS = 200;
 const LONGEST_RETRY_MS = 3000;
 
-/** Whoever reads the lines gets the stream's errors. */
+/** Whoever reads the lines gets the stream's errors. One that comes after that must not end the process. */
 export const feedLines = (response: IncomingMessage): Interface =>
-  createInterface({ input: pipeline(response, createGunzip(), () => {}) });
+  createInterface({ input: pipeline(response, createGunzip(), () => {}) }).on('error', () => {});
 
 /** Follows the controller's feed, connecting again whenever it ends, fails or falls silent. */
 export function followFeed(
