@@ -74,6 +74,12 @@ const SDK_HEADERS = {
   'x-stainless-runtime-version': 'v24.16.0',
 };
 
+const OPEN_STREAMS = {
+  body: always(chat(950, { stream: true, user: 'slow' })),
+  connections: 1000,
+  once: true,
+};
+
 const perUser = JSON.stringify(chat(950, { user: 'USER' }));
 
 export const CASES: readonly Case[] = [
@@ -87,11 +93,8 @@ export const CASES: readonly Case[] = [
     body: always(chat(950, { stream: true })),
     connections: 8,
   }),
-  like('open-streams', '1,000 open streams', {
-    body: always(chat(950, { stream: true, user: 'slow' })),
-    connections: 1000,
-    once: true,
-  }),
+  like('open-streams', '1,000 open streams', OPEN_STREAMS),
+  like('open-tls-streams', 'The same, with TLS on both sides', { ...OPEN_STREAMS, tls: true }),
   like('embeddings', '3 MB embeddings reply', {
     path: '/v1/embeddings',
     body: always({ model: 'text-embedding-3-small', input: prose(950), encoding_format: 'float' }),
