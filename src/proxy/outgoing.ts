@@ -58,6 +58,7 @@ export function prepare(order: Order, target: Target, poolKey: string | undefine
     path: path[0] === '/' ? path : `/${path}`,
     headers,
     body,
+    streams: payload.request?.stream === true,
     protocol: protocolFor(order, origin.secure),
     askedForUsage,
   };

@@ -13,6 +13,8 @@ export interface Outgoing {
   /** Names and values in turn, without `Host` and those of one connection. */
   readonly headers: string[];
   readonly body: Buffer | Readable;
+  /** The reply is a stream, and so may stay open for minutes. */
+  readonly streams: boolean;
   /** `http2` is used if the server offers it. */
   readonly protocol: 'http1' | 'http2' | 'websocket';
 }
@@ -120,9 +122,10 @@ export class Exchange implements Dispatcher.DispatchHandler, Progress {
     this.resolve({ status, headers: byName(rawHeaders), rawHeaders, body, socket });
   }
 
-  private sendOverHttp1(origin: Origin, { method, path, headers, body, protocol }: Outgoing): void {
+  private sendOverHttp1(origin: Origin, outgoing: Outgoing): void {
+    const { method, path, headers, protocol } = outgoing;
     const upgrade = protocol === 'websocket' ? protocol : undefined;
-    origin.pool.dispatch({ method, path, headers, body: forUndici(body, this), upgrade }, this);
+    origin.pool.dispatch({ method, path, headers, body: forUndici(outgoing, this), upgrade }, this);
   }
 
   private async sendOverEither(origin: Origin, outgoing: Outgoing): Promise<void> {

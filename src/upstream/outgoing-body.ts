@@ -1,4 +1,5 @@
 import { Transform, type Readable } from 'node:stream';
+import type { Outgoing } from './exchange';
 
 const LARGE_BYTES = 32 * 1024;
 const PIECE_BYTES = 2 ** 20;
@@ -7,7 +8,7 @@ const PIECE_BYTES = 2 ** 20;
 export interface Progress {
   /** More of it has left, so the provider is not silent. */
   heard(): void;
-  /** A large body has left this process. */
+  /** A large body, or a stream's, has left this process. */
   readonly onWritten: (() => void) | undefined;
 }
 
@@ -25,9 +26,11 @@ export function watched(body: Buffer | Readable, progress: Progress): Buffer | R
 }
 
 /** A body as undici is given it. Its types leave out the iterators that it accepts. */
-export function forUndici(body: Buffer | Readable, progress: Progress): Buffer | Readable {
-  const isLarge = Buffer.isBuffer(body) && body.length > LARGE_BYTES;
-  return isLarge ? (inPieces(body, progress) as unknown as Readable) : watched(body, progress);
+export function forUndici({ body, streams }: Outgoing, progress: Progress): Buffer | Readable {
+  const isWorthFreeing = Buffer.isBuffer(body) && (streams || body.length > LARGE_BYTES);
+  return isWorthFreeing
+    ? (inPieces(body, progress) as unknown as Readable)
+    : watched(body, progress);
 }
 
 /** undici keeps a buffer until the reply ends, and V8 a generator's arguments: this lets go. */

@@ -47,8 +47,8 @@ function keepShapes(): void {
 
 /** Tunes V8 for a small process. Call it before loading the proxy. */
 export function tuneEngine(): void {
-  // The old generation would grow to four times what is alive in it. This collects after a fifth more.
-  set('--heap-growing-percent=60');
+  // The old generation would grow to four times what is alive in it. This collects after a tenth more.
+  set('--heap-growing-percent=30');
   set('--incremental-marking-hard-trigger=30');
   // Optimising the HTTP parser's WebAssembly takes 30 MB, and gains nothing.
   set('--no-wasm-tier-up');
