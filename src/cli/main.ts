@@ -8,6 +8,9 @@ import { proxyCommand } from './proxy/command';
 import { reportCommand } from './report/command';
 import { statusCommand } from './status/command';
 
+// They would be about bundled packages, which a user cannot change.
+process.noDeprecation = true;
+
 // Each command declares its flags up front, and imports its work only when it runs.
 const commands: Command[] = [
   proxyCommand(),

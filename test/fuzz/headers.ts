@@ -2,7 +2,7 @@ import { deepEqual, equal, ok } from 'node:assert';
 import { validateHeaderValue } from 'node:http';
 import { numberHeader } from '../../src/apis/headers';
 import { retryAfterMs } from '../../src/apis/waits';
-import { parseDuration } from '../../src/policy/amounts';
+import { parseDuration } from '../../src/policy/duration';
 import { loadPolicy } from '../../src/policy/load';
 import { credentialOf, hashKey, isFromWebPage } from '../../src/proxy/credentials';
 import { copyHeaders, folded, headerText } from '../../src/proxy/headers';
