@@ -57,7 +57,9 @@ export class Payload {
   }
 
   private async receive(length: number | undefined): Promise<Buffer> {
-    const { request } = this.call;
+    const { request, left } = this.call;
+    // Over HTTP/2, a request that has been reset looks open, and stays silent.
+    if (left) throw new Error('the body was cut');
     const slow = length === undefined || length > MAX_KEPT_BYTES;
     const deadline = slow ? setTimeout(() => this.call.cut(), ARRIVAL_MS) : undefined;
     try {
