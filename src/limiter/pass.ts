@@ -7,7 +7,7 @@ import type { Mirror } from './mirror';
 import type { Queue } from './queue';
 import type { Quotas } from './quotas';
 import { tightest } from './standing';
-import { isCharged } from './step';
+import { isCharged, type Step } from './step';
 import type { Settlement, Standing, Ticket } from './types';
 
 export interface Parts {
@@ -38,6 +38,8 @@ export class Pass implements Ticket {
   readonly waitedMs: number;
   readonly observed: Ticket['observed'];
   private ended = false;
+  /** What `update` has booked. */
+  private booked: Settlement | undefined = undefined;
 
   constructor(
     private readonly parts: Parts,
@@ -64,6 +66,12 @@ export class Pass implements Ticket {
     if (demand.learnQuota) quotas.learn(demand, report, this.admittedAt, accounts.clock.now());
   }
 
+  update(soFar: Settlement): void {
+    if (!this.isOpen) return;
+    this.book(soFar, this.call.steps.filter(isCharged), this.parts.accounts.clock.now());
+    this.booked = soFar;
+  }
+
   settle(settlement: Settlement): void {
     this.end(settlement);
   }
@@ -72,27 +80,40 @@ export class Pass implements Ticket {
     this.end(undefined);
   }
 
-  private end(settlement: Settlement | undefined): void {
+  /** Closing has charged every hold its estimate. */
+  private get isOpen(): boolean {
+    return !this.ended && !(this.parts.accounts.closed && this.holdId);
+  }
+
+  /** Books the difference from what was booked or taken before. Without a settlement, gives all back. */
+  private book(settlement: Settlement | undefined, steps: readonly Step[], now: number): void {
     const { accounts } = this.parts;
-    // Closing has charged every hold its estimate.
-    if (this.ended || (accounts.closed && this.holdId)) return;
-    this.ended = true;
-    const now = accounts.clock.now();
+    const { booked } = this;
     if (settlement?.served) {
       const row = accounts.rows.find(this.call.demand.facts, this.admittedAt, true);
-      accounts.outbox.book(row, sumsOf(settlement.charge, settlement.estimated));
+      const sums = sumsOf(settlement.charge, settlement.estimated);
+      if (booked) sumsOf(booked.charge, booked.estimated).forEach((sum, i) => (sums[i]! -= sum));
+      accounts.outbox.book(row, sums);
       accounts.flushSoon();
     }
-
-    const all = this.call.steps;
-    const steps = all.every(isCharged) ? all : all.filter(isCharged);
     for (const { lane, need } of steps) {
       const { rule, mirror } = lane;
       const used = settlement ? rule.measure(settlement.charge) : 0;
-      if (rule.kind === 'budget') accounts.owe(mirror, used);
-      if (rule.kind !== 'rate') mirror.held -= need;
-      else if (used !== need) this.correct(mirror, used - need, now);
+      const before = booked && rule.measure(booked.charge);
+      if (rule.kind === 'budget') accounts.owe(mirror, used - (before ?? 0));
+      if (rule.kind === 'rate') this.correct(mirror, used - (before ?? need), now);
     }
+  }
+
+  private end(settlement: Settlement | undefined): void {
+    if (!this.isOpen) return;
+    this.ended = true;
+    const { accounts } = this.parts;
+    const now = accounts.clock.now();
+    const all = this.call.steps;
+    const steps = all.every(isCharged) ? all : all.filter(isCharged);
+    this.book(settlement, steps, now);
+    for (const { lane, need } of steps) if (lane.rule.kind !== 'rate') lane.mirror.held -= need;
     if (this.holdId) accounts.outbox.release(this.holdId);
 
     // Only now, so that a waiting call's ask carries the whole settlement with it.
@@ -106,6 +127,7 @@ export class Pass implements Ticket {
   }
 
   private correct(mirror: Mirror, more: number, now: number): void {
+    if (more === 0) return;
     const { accounts } = this.parts;
     accounts.owe(mirror, more);
     if (accounts.link.up) mirror.count(more, now);

@@ -88,8 +88,13 @@ export class Account {
 
   /** Charges the call for a reply, or for what the provider may bill without one. */
   charge(reading: Reading, callerLeft: boolean): void {
-    this.ticket?.settle(this.bill!.close(reading, callerLeft));
+    this.ticket?.settle(this.bill!.reckon(reading, callerLeft));
     this.ticket = undefined;
+  }
+
+  /** Charges a session that goes on for what it has reported, so that other calls see that spend. */
+  chargeSoFar(reading: Reading): void {
+    this.ticket?.update(this.bill!.reckon(reading, false));
   }
 
   /** If it was not charged, it stays one request and gets its tokens and cost back. */

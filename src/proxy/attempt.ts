@@ -1,10 +1,10 @@
 import { readFailure } from '../apis/failure';
 import { readQuota } from '../apis/quota';
-import type { Ticket } from '../limiter/types';
 import type { NextOn } from '../policy/types';
 import type { Pass } from '../upstream/breaker';
 import { endOfTurn } from '../upstream/end-of-turn';
 import { Exchange, type Reply } from '../upstream/exchange';
+import type { Account } from './account';
 import type { Order } from './order';
 import { prepare } from './outgoing';
 import { readProviderError } from './provider-error';
@@ -16,7 +16,7 @@ import type { Target } from './targets';
 export interface Attempt {
   readonly target: Target;
   readonly poolKey: string | undefined;
-  readonly ticket: Ticket | undefined;
+  readonly account: Account;
   readonly pass: Pass | undefined;
   /** Our headers for the caller, should this attempt serve it. */
   readonly ownHeaders: string[];
@@ -28,7 +28,8 @@ export interface Attempt {
 /** Sends a call once. Either its reply goes to the caller, or nothing does and a setback says why. */
 export async function send(order: Order, attempt: Attempt): Promise<Relayed | Setback> {
   const { call, payload, destination } = order;
-  const { target, poolKey, ticket, pass } = attempt;
+  const { target, poolKey, account, pass } = attempt;
+  const { ticket } = account;
   const { exchange, askedForUsage } = start(order, attempt);
   let reply: Reply | undefined;
   try {
@@ -60,7 +61,7 @@ export async function send(order: Order, attempt: Attempt): Promise<Relayed | Se
   if (pass?.probe) pass.report('success');
   payload.release();
   const relayed = reply.socket
-    ? await (await import('./websocket')).tunnel(order, reply, attempt.ownHeaders)
+    ? await (await import('./websocket')).tunnel(order, account, reply, attempt.ownHeaders)
     : await relay(order, exchange, reply, {
         ownHeaders: attempt.ownHeaders,
         poolKey,
@@ -103,7 +104,7 @@ function noReply(
 function judgeError(order: Order, attempt: Attempt, answer: ProviderError): Setback {
   const { status, headers, body } = answer;
   const quota = readQuota(status, headers, body, Date.now());
-  if (quota) attempt.ticket?.learn(quota);
+  if (quota) attempt.account.ticket?.learn(quota);
   const { kind, retryAfterMs } = readFailure(status, headers, body, Date.now());
   attempt.pass?.report(kind === 'unavailable' ? 'failure' : 'success');
   if (touchesStoredState(order) && isNotFound(status, body)) {

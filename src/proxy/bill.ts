@@ -63,7 +63,7 @@ export class Bill {
   }
 
   /** Works out the charge for a reply, and notes it in the call's record. */
-  close(reading: Reading, callerLeft: boolean): Settlement {
+  reckon(reading: Reading, callerLeft: boolean): Settlement {
     const { call, payload, rules, services } = this.order;
     const reported = reading.final ? reading.usage : undefined;
     if (!reported && !this.request) return { charge: NO_CHARGE, estimated: false, served: true };

@@ -119,13 +119,12 @@ export class Dispatch {
         if (admission.outcome === 'refused') return refusalSetback(admission);
       }
       if (call.left) return undefined;
-      const { ticket } = account;
-      call.record.limit = ticket?.standing?.limit;
+      call.record.limit = account.ticket?.standing?.limit;
       this.sent = true;
       const result = await send(order, {
         target,
         poolKey: keys?.secret,
-        ticket,
+        account,
         pass,
         ownHeaders: this.ownHeaders(target),
         hasAlternative: mayRetry || !isLast,

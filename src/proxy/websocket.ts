@@ -4,6 +4,7 @@ import ws from 'ws';
 import { createEventMeter } from '../apis/meter';
 import { addUsage, type Usage } from '../policy/usage';
 import type { Reply } from '../upstream/exchange';
+import type { Account } from './account';
 import { NOTHING_READ } from './bill';
 import type { Order } from './order';
 import type { Relayed } from './relay';
@@ -17,8 +18,13 @@ interface FrameReaders {
   Receiver: new (options: { maxPayload: number; skipUTF8Validation: boolean }) => Writable;
 }
 
-/** Joins a caller's WebSocket to the provider's until either closes, and adds up its usage events. */
-export async function tunnel(order: Order, reply: Reply, ownHeaders: string[]): Promise<Relayed> {
+/** Joins a caller's WebSocket to the provider's until either closes, and charges its usage events as they pass. */
+export async function tunnel(
+  order: Order,
+  account: Account,
+  reply: Reply,
+  ownHeaders: string[],
+): Promise<Relayed> {
   const { call, operation } = order;
   const provider = reply.socket!.on('error', () => {});
   const response = call.response as ServerResponse;
@@ -34,7 +40,9 @@ export async function tunnel(order: Order, reply: Reply, ownHeaders: string[]): 
     const frames = new Receiver({ maxPayload: MAX_MESSAGE_BYTES, skipUTF8Validation: true });
     frames.on('message', (message: Buffer) => {
       const more = meter.message(message);
-      if (more) usage = usage ? addUsage(usage, more) : more;
+      if (!more) return;
+      usage = usage ? addUsage(usage, more) : more;
+      account.chargeSoFar({ ...NOTHING_READ, usage, final: true });
     });
     frames.on('error', () => (final = false));
     provider.on('data', (chunk: Buffer) => final && frames.writable && frames.write(chunk));

@@ -14,7 +14,7 @@ export class TotalsTable {
     const rows = this.days.get(day) ?? new Map<string, Sums>();
     const before = rows.get(name);
     const after = sums.map((sum, i) => sum + (before?.[i] ?? 0)) as Sums;
-    if (after[0] === 0) rows.delete(name);
+    if (Math.max(...after) <= 0) rows.delete(name);
     else rows.set(name, after);
     this.days.set(day, rows);
   }

@@ -73,6 +73,22 @@ describe.each([true, false])('with embedded %s', (embedded) => {
     expect([await spent(fleet, limits), await totals(fleet)]).toEqual([1, []]);
   });
 
+  test('a call that reports as it goes is charged each part once, in every kind of limit', async () => {
+    const fleet = new Fleet(1, { embedded });
+    const rates = [{ unit: 'cost', amount: 1000, burst: 1000, periodMs: 1e12 }];
+    const limits = [budget(1000), limit({ rates })];
+    const used = async () =>
+      (await fleet.clock.until(fleet.pods[0].read(limits))).map((view) => Math.round(view.used));
+    const ticket = await fleet.call(demand(limits));
+    ticket.update(served(30));
+    ticket.update(served(250));
+    expect(await used()).toEqual([250, 250]);
+    ticket.settle(served(400));
+    ticket.update(served(900));
+    expect(await used()).toEqual([400, 400]);
+    expect(await totals(fleet)).toMatchObject([{ requests: 1, cost: 400 }]);
+  });
+
   test('closing charges the calls in flight their estimate, and nothing more', async () => {
     const fleet = new Fleet(2, { embedded });
     const ticket = await fleet.call(demand([budget(1000)], { worstCase: charge(500) }));

@@ -14,6 +14,7 @@ import { eventually } from '../support/eventually';
 import { answering } from '../support/provider';
 import { chatBody } from '../support/proxy';
 import { freePort } from '../support/redis-server';
+import { startRedis } from '../support/redis-server';
 import { fakeProvider, realProxy, scene, scratchDir, stopLater } from '../support/scene';
 
 const authority = createAuthority();
@@ -160,6 +161,41 @@ test('a realtime WebSocket is one request, charged its usage events', async () =
   await eventually(async () => expect(await proxy.metric('ai_api_tokens_total', labels)).toBe(22));
   await expect(once(new WebSocket(url), 'open')).rejects.toThrow('429');
 });
+
+test.each(['the embedded store', 'Redis'])(
+  'with %s, an open WebSocket spends its budget as it goes, and once',
+  async (store) => {
+    const args = store === 'Redis' ? ['--redis', stopLater(await startRedis()).url] : [];
+    const limits = [{ name: 'it', budget: '10000 tokens/month', hold: 'expected' }];
+    const { provider, proxy } = await scene({ limits }, { args });
+    const usage = { input_tokens: 1000, output_tokens: 3000 };
+    new WebSocketServer({ server: provider.server }).on('connection', (socket) =>
+      socket.on('message', () =>
+        socket.send(JSON.stringify({ type: 'response.done', response: { usage } })),
+      ),
+    );
+    const socket = new WebSocket(`${proxy.url.replace('http', 'ws')}/openai/v1/realtime?model=m`);
+    await once(socket, 'open');
+    const booked = async () => {
+      const month = new Date().toISOString().slice(0, 7);
+      const totals = await (await fetch(`${proxy.adminUrl}/totals?month=${month}`)).json();
+      return [await proxy.metric('rate_limit_budget_used'), totals];
+    };
+    const after = (turns: number) => [
+      4000 * turns,
+      [{ requests: 1, inputTokens: 1000 * turns, outputTokens: 3000 * turns }],
+    ];
+    for (const turns of [1, 2, 3]) {
+      socket.send('{"type":"response.create"}');
+      await eventually(async () => expect(await booked()).toMatchObject(after(turns)));
+    }
+    expect((await proxy.chat()).headers.get('x-tokenweir-reason')).toBe('budget');
+
+    socket.close();
+    await eventually(async () => expect(await proxy.metric('ai_api_tokens_total')).toBe(12_000));
+    expect(await booked()).toMatchObject(after(3));
+  },
+);
 
 test('an open WebSocket does not outlast the proxy, and what it used is booked', async () => {
   const { provider, proxy } = await scene({}, { args: ['--log-calls'] });

@@ -7,7 +7,7 @@ local function book(total, sign)
   local packed = redis.call('HGET', total.key, total.name)
   local sums = packed and cjson.decode(packed) or { 0, 0, 0, 0, 0 }
   for i = 1, 5 do sums[i] = sums[i] + sign * total.sums[i] end
-  if sums[1] == 0 then return redis.call('HDEL', total.key, total.name) end
+  if math.max(unpack(sums)) <= 0 then return redis.call('HDEL', total.key, total.name) end
   redis.call('HSET', total.key, total.name, string.format('[%.0f,%.0f,%.0f,%.0f,%.0f]', unpack(sums)))
   if not packed then redis.call('PEXPIRE', total.key, TOTALS_LIFE_MS) end
 end
