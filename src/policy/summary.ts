@@ -1,26 +1,15 @@
 import { printable } from './fault';
-import { compileGlobs, hasWildcard } from './glob';
 import { hasEnded } from './matcher';
-import { cachedSpellings, withPlainGlobs } from './model-names';
 import { PriceList } from './prices/price-list';
 import { canIntercept } from './providers';
 import { lastingExclusion, targetName } from './route-check';
-import { Router, type Target } from './routes';
-import type { Limit, Match, Policy, Route, RouteTarget } from './types';
+import { Router } from './routes';
+import { SampleModels } from './sample-models';
+import type { Limit, Policy, Route, RouteTarget } from './types';
 import { inUsersUnits } from './usage';
 import { allowanceWords, amountWords, counted, indented, limitCallWords } from './words';
 import { matchWords, momentWords, periodWords, routeCallWords } from './words';
 
-const MODELS_SHOWN = 3;
-const WELL_KNOWN: readonly Target[] = [
-  { provider: 'openai', model: 'gpt-4.1' },
-  { provider: 'anthropic', model: 'claude-sonnet-4-5' },
-  { provider: 'gemini', model: 'gemini-2.5-flash' },
-  { provider: 'openai', model: 'gpt-4o-mini' },
-  { provider: 'anthropic', model: 'claude-haiku-4-5' },
-  { provider: 'gemini', model: 'gemini-2.5-pro' },
-  { provider: 'deepseek', model: 'deepseek-v4-flash' },
-];
 const ORDERS = {
   listed: 'in this order',
   value: 'the lowest price for its quality first',
@@ -34,30 +23,7 @@ const untilWords = (rule: { readonly until?: number }, nowMs: number): string =>
     ? ''
     : `${hasEnded(rule, nowMs) ? 'ended' : 'until'} ${momentWords(rule.until)}`;
 
-/** A few priced models that `match` covers: the policy's own, those that it names, or well-known ones. */
-function sampleModels(match: Match, policy: Policy, prices: PriceList): Target[] {
-  const isMatched = compileGlobs(match.provider ?? ['*']);
-  const providers = Object.values(policy.providers).filter(({ name }) => isMatched(name));
-  const atFirst = (model: string): Target => ({ provider: providers[0]?.name ?? '', model });
-  const candidates = [
-    ...policy.models.map(({ glob }) => atFirst(glob)),
-    ...providers.flatMap(({ name, models }) =>
-      models.map(({ glob }) => ({ provider: name, model: glob })),
-    ),
-    ...(match.model ?? []).map((glob) => atFirst(glob.replace(/\*$/, ''))),
-    ...WELL_KNOWN.filter(({ provider }) => providers.some(({ name }) => name === provider)),
-  ];
-  const covers = compileGlobs(withPlainGlobs(match.model ?? ['*']));
-  const samples = new Map<string, Target>();
-  for (const { provider, model } of candidates) {
-    if (samples.size === MODELS_SHOWN) break;
-    if (hasWildcard(model) || samples.has(model) || !cachedSpellings(model).some(covers)) continue;
-    if (prices.find(provider, model)?.output) samples.set(model, { provider, model });
-  }
-  return [...samples.values()];
-}
-
-function purchaseLines(limit: Limit, policy: Policy, prices: PriceList): string[] {
+function purchaseLines(limit: Limit, policy: Policy, samples: SampleModels): string[] {
   const { rates, budgets } = limit.allowance;
   const rate = rates.find(({ unit }) => unit === 'cost');
   const budget = budgets.find(({ unit }) => unit === 'cost');
@@ -67,9 +33,7 @@ function purchaseLines(limit: Limit, policy: Policy, prices: PriceList): string[
   const tokensAt = (price: number): string =>
     price === 0 ? 'any' : roughly.format((inUsersUnits('cost', amount) * 1e6) / price);
   const offers = [
-    ...sampleModels(limit.match, policy, prices).map(
-      ({ provider, model }) => [model, prices.find(provider, model)!] as const,
-    ),
+    ...samples.of(limit.match),
     ...(limit.match.model
       ? []
       : [['a model with no known price', policy.unknownModelPrice] as const]),
@@ -81,7 +45,7 @@ function purchaseLines(limit: Limit, policy: Policy, prices: PriceList): string[
   return [`${amountWords('cost', amount)} ${period} buys about`, ...indented(offers)];
 }
 
-function limitLines(limit: Limit, policy: Policy, prices: PriceList, nowMs: number): string[] {
+function limitLines(limit: Limit, policy: Policy, samples: SampleModels, nowMs: number): string[] {
   const overrides = limit.overrides.map((override) => {
     const where = matchWords(override.match);
     const when = [where && `where ${where}`, untilWords(override, nowMs)].filter(Boolean);
@@ -101,7 +65,7 @@ function limitLines(limit: Limit, policy: Policy, prices: PriceList, nowMs: numb
       allowanceWords(limit.allowance),
       ...overrides,
       ...remarks,
-      ...purchaseLines(limit, policy, prices),
+      ...purchaseLines(limit, policy, samples),
     ]),
   ];
 }
@@ -134,6 +98,7 @@ function routeLines(route: Route, policy: Policy, router: Router): string[] {
 export function summarize(policy: Policy, notes: readonly string[], nowMs: number): string {
   const prices = new PriceList(policy);
   const router = new Router(policy, prices);
+  const samples = new SampleModels(policy, prices);
   const { limits, routes } = policy;
   const notIntercepted = Object.values(policy.providers)
     .filter((provider) => !canIntercept(provider))
@@ -142,7 +107,7 @@ export function summarize(policy: Policy, notes: readonly string[], nowMs: numbe
         `${name} (${url}) needs base-url mode: interception catches only https host names on port 443`,
     );
   const sections = Object.entries({
-    Limits: limits.flatMap((limit) => limitLines(limit, policy, prices, nowMs)),
+    Limits: limits.flatMap((limit) => limitLines(limit, policy, samples, nowMs)),
     Routes: routes.flatMap((route) => routeLines(route, policy, router)),
     Notes: [...notIntercepted, ...notes],
   }).flatMap(([title, lines]) => (lines.length > 0 ? ['', title, ...indented(lines)] : []));
