@@ -9,13 +9,16 @@ export interface DnsSettings {
   readonly search: readonly string[];
 }
 
-function systemDns(): DnsSettings {
-  const search = /^search\s+(.*\S)/m.exec(readFileSync('/etc/resolv.conf', 'utf8'))?.[1];
-  return {
-    resolver: new Resolver({ timeout: 1000, tries: 3 }),
-    search: search?.split(/\s+/) ?? [],
-  };
+/** The domains on the last `search` line of a resolv.conf, which is the one that counts. */
+export function searchDomains(resolvConf: string): string[] {
+  const lines = resolvConf.split('\n').map((line) => line.trim().split(/\s+/));
+  return lines.findLast(([keyword]) => keyword === 'search')?.slice(1) ?? [];
 }
+
+const systemDns = (): DnsSettings => ({
+  resolver: new Resolver({ timeout: 1000, tries: 3 }),
+  search: searchDomains(readFileSync('/etc/resolv.conf', 'utf8')),
+});
 
 const isUnknownName = ({ code }: NodeJS.ErrnoException): boolean =>
   code === 'ENOTFOUND' || code === 'ENODATA';

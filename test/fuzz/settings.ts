@@ -5,6 +5,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { rootCertificates } from 'node:tls';
 import { readWishes } from '../../src/controller/inject/annotations';
+import { bypassProxy } from '../../src/controller/inject/corporate-proxy';
 import { copyOf, literal } from '../../src/controller/inject/env';
 import { skipMesh } from '../../src/controller/inject/mesh';
 import { Refusal } from '../../src/controller/inject/refusal';
@@ -15,6 +16,7 @@ import { Ledger } from '../../src/store/ledger';
 import { parseRedisUrl } from '../../src/store/redis-url';
 import { readSpendFile } from '../../src/store/spend-file';
 import { readCertificates } from '../../src/upstream/certificates';
+import { searchDomains } from '../../src/upstream/direct-lookup';
 import { unlessRefused, type Target } from './fuzzer';
 
 const SPEND_FILE = `{"format":1,"id":"a","absorbed":["b"],"lines":2}
@@ -92,6 +94,33 @@ export const SETTING_TARGETS: Record<string, Target> = {
       equal(names.at(-1), env.some(({ name }) => name === 'A') ? 'A' : undefined);
       // The kubelet reads `$$` as `$`, and a `$` that is left could begin a reference.
       equal(literal(lines[0]).replace(/\$(\$?)/g, '$1'), lines[0]);
+    },
+  },
+
+  'resolv.conf': {
+    samples: [
+      'search shop.svc.cluster.local cluster.local\nnameserver 10.96.0.10\noptions ndots:5',
+      'search old\r\n# search no\r\nsearch\r\nnameserver 10.0.0.1\r\n',
+    ],
+    check(input) {
+      const text = input.toString();
+      const last = text.split('\n').findLast((line) => /^\s*search(\s|$)/.test(line));
+      deepEqual(searchDomains(text), last?.match(/\S+/g)!.slice(1) ?? []);
+    },
+  },
+
+  NO_PROXY: {
+    samples: ['localhost, .svc,10.0.0.0/8', 'api.openai.com.test,$(OTHER)'],
+    check(input) {
+      const [value, host] = [input.toString(), 'api.openai.com'];
+      const env = [
+        { name: 'HTTPS_PROXY', value: 'http://proxy' },
+        { name: 'NO_PROXY', value },
+      ];
+      bypassProxy({ name: 'app', env }, [host]);
+      const after = env.findLast(({ name }) => name === 'NO_PROXY')!.value;
+      ok(after.startsWith(value));
+      ok(value === '*' || after.split(',').some((each) => each.trim() === host));
     },
   },
 
