@@ -6,22 +6,31 @@ import type { Inbound } from './call';
 import { CallProblem } from './problem';
 
 const MAX_HEADER_BYTES = 64 * 1024;
-/** Node's parser reads on past the limit, since the refusal's shape depends on the path. */
+const MAX_HEADER_FIELDS = 1000;
+/** Node's parsers read on past the limits, since the refusal's shape depends on the path. */
 export const PARSED_HEADER_BYTES = 4 * MAX_HEADER_BYTES;
+export const PARSED_HEADER_FIELDS = 2 * MAX_HEADER_FIELDS;
 
 const tooManyHeaders = (): CallProblem =>
-  new CallProblem(431, 'bad_http', 'The request has more than 64 KB of headers.');
+  new CallProblem(
+    431,
+    'bad_http',
+    'The request has more than 64 KB of headers, or over 1,000 of them.',
+  );
 
 export function checkHeaderSize({ url, rawHeaders }: Inbound): void {
   let bytes = url?.length ?? 0;
   for (const text of rawHeaders) bytes += text.length;
-  if (bytes > MAX_HEADER_BYTES) throw tooManyHeaders();
+  if (bytes > MAX_HEADER_BYTES || rawHeaders.length / 2 > MAX_HEADER_FIELDS) throw tooManyHeaders();
 }
+
+/** The response that a connection is carrying, if any. */
+export const responseOn = (socket: Duplex): ServerResponse | undefined =>
+  (socket as { _httpMessage?: ServerResponse })._httpMessage;
 
 /** Its path may not have been read, so the answer takes the shape that most SDKs understand. */
 export function refuseMalformed(error: NodeJS.ErrnoException, socket: Duplex): void {
-  const isAnswering = (socket as { _httpMessage?: ServerResponse })._httpMessage?.headersSent;
-  if (!error.code?.startsWith('HPE_') || !socket.writable || isAnswering) {
+  if (!error.code?.startsWith('HPE_') || !socket.writable || responseOn(socket)?.headersSent) {
     return void socket.destroy();
   }
   const problem =

@@ -1,16 +1,17 @@
 import http, { IncomingMessage, ServerResponse } from 'node:http';
-import type { Http2Server, Http2Session } from 'node:http2';
 import { Server as NetServer, type Socket } from 'node:net';
 import type { TLSSocket } from 'node:tls';
-import { PARSED_HEADER_BYTES, refuseMalformed } from './bad-http';
+import { PARSED_HEADER_BYTES, PARSED_HEADER_FIELDS, refuseMalformed, responseOn } from './bad-http';
 import type { Inbound, Outbound } from './call';
+import type { Http2Sessions } from './http2-sessions';
 
 export type Handler = (request: Inbound, response: Outbound) => void;
 
 const HTTP2_PREFACE = Buffer.from('PRI * HTTP/2.0');
 const FIRST_BYTE_MS = 120_000;
 const WEBSOCKET_GRACE_MS = 5000;
-const FIRST_STREAM_MS = 10_000;
+/** Longer than any client's pool keeps a connection, so that it never reuses one as we close it. */
+const IDLE_MS = 620_000;
 
 /**
  * Once upgrades have a listener, Node stops reading the body of any request that offers one, and
@@ -31,8 +32,7 @@ class Request extends IncomingMessage {
 
 const SERVER_OPTIONS: http.ServerOptions = {
   IncomingMessage: Request,
-  // Longer than any client's pool keeps a connection, so that it never reuses one as we close it.
-  keepAliveTimeout: 620_000,
+  keepAliveTimeout: IDLE_MS,
   // An upload takes as long as it takes.
   requestTimeout: 0,
   headersTimeout: 60_000,
@@ -41,14 +41,14 @@ const SERVER_OPTIONS: http.ServerOptions = {
 
 /** One port that takes HTTP/1.1, HTTP/2 and WebSockets, with or without TLS. */
 export class Listener {
-  private http2?: Promise<Http2Server>;
-  private readonly sessions = new Set<Http2Session>();
+  private http2?: Http2Sessions;
   private readonly webSockets = new Set<Socket>();
 
   private constructor(
     readonly server: http.Server,
     private readonly handler: Handler,
   ) {
+    server.maxHeadersCount = PARSED_HEADER_FIELDS;
     server.on('request', handler).on('clientError', refuseMalformed);
     server.on('upgrade', (request, socket, head) => this.upgrade(request, socket as Socket, head));
   }
@@ -92,7 +92,7 @@ export class Listener {
     // The HTTP server's own `close` would also drop connections whose reply is still buffered.
     NetServer.prototype.close.call(this.server);
     this.server.prependListener('request', (_, response) => (response.shouldKeepAlive = false));
-    for (const session of this.sessions) session.close();
+    for (const session of this.http2?.open ?? []) session.close();
     // A session has no end of its own, and its usage would be lost if the process were killed.
     setTimeout(
       () => this.webSockets.forEach((socket) => socket.destroy()),
@@ -103,7 +103,8 @@ export class Listener {
   /** Ends the calls in flight, as if their callers had left. */
   abort(): void {
     this.server.closeAllConnections();
-    for (const connection of [...this.sessions, ...this.webSockets]) connection.destroy();
+    for (const connection of [...(this.http2?.open ?? []), ...this.webSockets])
+      connection.destroy();
   }
 
   /** Steps in before Node's own handler of new connections, which knows only HTTP/1.1. */
@@ -122,22 +123,14 @@ export class Listener {
   }
 
   private async serveHttp2(socket: Socket): Promise<void> {
-    // An HTTP/1.1 server's sockets stay half open, which a session would not notice.
-    socket.allowHalfOpen = false;
-    this.http2 ??= import('node:http2').then(({ createServer }) =>
-      createServer({ maxSessionMemory: 64 }, this.handler).on('session', (session) => {
-        this.sessions.add(session);
-        // After a malformed opening Node stops reading, and would never see the caller leave.
-        session.setTimeout(FIRST_STREAM_MS, () => session.destroy());
-        session.once('stream', () => session.setTimeout(0));
-        session.on('close', () => this.sessions.delete(session));
-      }),
-    );
-    (await this.http2).emit('connection', socket);
+    const { Http2Sessions } = await import('./http2-sessions');
+    (this.http2 ??= new Http2Sessions(this.handler, IDLE_MS)).serve(socket);
   }
 
   /** Gives a WebSocket's opening request a response, so that it takes the path of any other call. */
   private upgrade(request: IncomingMessage, socket: Socket, head: Buffer): void {
+    // Pipelined behind another call, it would take the connection from that one's response.
+    if (responseOn(socket)) return void socket.destroy();
     this.webSockets.add(socket);
     socket.on('error', () => socket.destroy()).on('close', () => this.webSockets.delete(socket));
     if (head.length > 0) socket.unshift(head);

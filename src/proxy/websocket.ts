@@ -26,7 +26,7 @@ export async function tunnel(
   ownHeaders: string[],
 ): Promise<Relayed> {
   const { call, operation } = order;
-  const provider = reply.socket!.on('error', () => {});
+  const provider = reply.socket!;
   const response = call.response as ServerResponse;
   const caller = call.request.socket;
   call.writeHead(101, [...replyHeaders(reply, ownHeaders, false), ...WEBSOCKET_HEADERS]);
@@ -47,7 +47,8 @@ export async function tunnel(
     frames.on('error', () => (final = false));
     provider.on('data', (chunk: Buffer) => final && frames.writable && frames.write(chunk));
   }
-  await new Promise((resolve) => pipeline(caller, provider, caller, resolve));
+  const areOpen = !caller.destroyed && !provider.destroyed;
+  if (areOpen) await new Promise((resolve) => pipeline(caller, provider, caller, resolve));
   provider.destroy();
   caller.destroySoon();
   return { reading: { ...NOTHING_READ, usage, final }, whole: true, abandoned: false };

@@ -46,6 +46,9 @@ export class Exchange implements Dispatcher.DispatchHandler, Progress {
   private reject!: (error: Error) => void;
   private body: ReplyBody | undefined = undefined;
   private hangUp: ((error: Error) => void) | undefined = undefined;
+  private upgraded: Duplex | undefined = undefined;
+  /** Not a number if the reply did not say. */
+  private bytesToCome = NaN;
   private over = false;
   private readonly silence: NodeJS.Timeout;
 
@@ -65,6 +68,7 @@ export class Exchange implements Dispatcher.DispatchHandler, Progress {
   }
 
   abort(): void {
+    this.upgraded?.destroy();
     if (this.over) return;
     const { hangUp } = this;
     this.onError(ENDED);
@@ -96,6 +100,7 @@ export class Exchange implements Dispatcher.DispatchHandler, Progress {
 
   /** A session may rest for as long as its two ends like. */
   onUpgrade(status: number, fields: Buffer[] | string[] | null, socket: Duplex): void {
+    this.upgraded = socket.on('error', () => {});
     this.begin(status, (fields as Buffer[]).map(latin1), () => {}, socket);
     this.finish(true);
   }
@@ -103,7 +108,9 @@ export class Exchange implements Dispatcher.DispatchHandler, Progress {
   onData(chunk: Buffer): boolean {
     // Events that arrive together restart the time once.
     if (this.body!.isEmpty) this.heard();
-    return this.body!.push(chunk);
+    const hasRoom = this.body!.push(chunk);
+    // Paused at its last byte, undici would take the connection's end for a cut.
+    return (this.bytesToCome -= chunk.length) === 0 || hasRoom;
   }
 
   onComplete(): void {
@@ -118,8 +125,10 @@ export class Exchange implements Dispatcher.DispatchHandler, Progress {
   /** The reply's headers have come. `resume` asks for more of its body after a pause. */
   begin(status: number, rawHeaders: string[], resume: () => void, socket?: Duplex): void {
     const body = (this.body = new ReplyBody(resume));
+    const headers = byName(rawHeaders);
+    this.bytesToCome = Number(headers['content-length']);
     this.heard();
-    this.resolve({ status, headers: byName(rawHeaders), rawHeaders, body, socket });
+    this.resolve({ status, headers, rawHeaders, body, socket });
   }
 
   private sendOverHttp1(origin: Origin, outgoing: Outgoing): void {

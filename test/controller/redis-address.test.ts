@@ -18,7 +18,11 @@ test.each([
 });
 
 test('any password is read back as it was given, and the rest of the address stays', () => {
-  const urls = fc.constantFrom('redis://a', 'rediss://me:old@a:1/2', 'redis+cluster://me:old@a:1,b:2');
+  const urls = fc.constantFrom(
+    'redis://a',
+    'rediss://me:old@a:1/2',
+    'redis+cluster://me:old@a:1,b:2',
+  );
   fc.assert(
     fc.property(urls, fc.string({ minLength: 1 }), (url, password) => {
       expect(parseRedisUrl(withPassword(url, password))).toEqual({

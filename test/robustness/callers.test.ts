@@ -1,5 +1,7 @@
 import { once } from 'node:events';
 import http2 from 'node:http2';
+import { Duplex, PassThrough } from 'node:stream';
+import { buffer } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { gzipSync } from 'node:zlib';
 import fc from 'fast-check';
@@ -103,6 +105,7 @@ test('requests that are mangled, or reset at any byte, leave nothing behind', as
     `${opening}connection: upgrade\r\nupgrade: websocket\r\n\r\n`,
     'PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\x04\0\0\0\0\0',
     (requestHead(body.length) + body).repeat(3),
+    `${requestHead(body.length)}${body}${opening}connection: upgrade\r\nupgrade: websocket\r\n\r\n`,
   ];
   const mishap = fc.record({
     request: fc.constantFrom(...requests),
@@ -143,6 +146,86 @@ test('HTTP/2 streams that are reset at any stage leave nothing behind', async ()
   }
   session.destroy();
   await expectNothingLeft();
+});
+
+test('an HTTP/2 body that ends before its length leaves nothing behind', async () => {
+  const { proxy, expectNothingLeft } = await guarded();
+  const session = http2.connect(proxy.url).on('error', () => {});
+  const head = { ':method': 'POST', ':path': CHAT, 'content-length': 100 };
+  const stream = session.request(head).on('error', () => {});
+  stream.resume().write('{');
+  await eventually(async () => expect((await proxy.status()).inFlight).toBe(1));
+  stream.close(http2.constants.NGHTTP2_CANCEL);
+  await eventually(async () => expect((await proxy.status()).inFlight).toBe(0), 30_000);
+  session.destroy();
+  await expectNothingLeft();
+});
+
+test('an HTTP/2 call outlasts the checks on its session, though its caller reads nothing', async () => {
+  const { provider, proxy, connect, expectNothingLeft } = await guarded();
+  provider.behaviour = (_, response) => response.end(Buffer.alloc(20 * MB));
+  // Frames pass through this relay, which can stop reading as a busy caller does.
+  const wire = await connect();
+  const [near, far] = [new PassThrough(), new PassThrough()];
+  wire.pipe(near);
+  far.pipe(wire);
+  const createConnection = () => Duplex.from({ readable: near, writable: far });
+  const settings = { initialWindowSize: 30 * MB };
+  const session = http2.connect(proxy.url, { createConnection, settings });
+  await once(session, 'remoteSettings');
+  session.setLocalWindowSize(30 * MB);
+  const stream = session.request({ ':path': '/openai/v1/files/a/content' });
+  wire.unpipe(near);
+  await sleep(16_000);
+  wire.pipe(near);
+  expect(await buffer(stream)).toHaveLength(20 * MB);
+  session.on('error', () => {}).destroy();
+  wire.destroy();
+  await expectNothingLeft();
+});
+
+test('WebSockets that either side resets around their opening leave nothing behind', async () => {
+  const { provider, proxy, connect, expectNothingLeft } = await guarded();
+  const upgrade = 'connection: upgrade\r\nupgrade: websocket\r\n\r\n';
+  const upstreams = [];
+  for (let i = 0; i < 12; i++) {
+    const caller = await connect();
+    caller
+      .resume()
+      .write(`GET /openai/v1/realtime?model=m HTTP/1.1\r\nhost: localhost\r\n${upgrade}`);
+    const [, upstream] = await once(provider.server, 'upgrade');
+    upstreams.push(upstream.on('error', () => {}).resume());
+    // Stopped, it finds the answer and the reset in one turn.
+    if (i < 8) proxy.child.kill('SIGSTOP');
+    await sleep(10);
+    upstream.write(`HTTP/1.1 101 Switching Protocols\r\n${upgrade}`);
+    await sleep(10);
+    (i % 2 ? caller : upstream).resetAndDestroy();
+    await sleep(10);
+    proxy.child.kill('SIGCONT');
+  }
+  await expectNothingLeft();
+  upstreams.forEach((socket) => socket.destroy());
+});
+
+test.each([
+  [500, 200],
+  [1500, 431],
+])('%d headers get a %d, over HTTP/1.1 and HTTP/2', async (count, status) => {
+  const { proxy, send } = await guarded();
+  const headers = Object.fromEntries(Array.from({ length: count }, (_, i) => [`x-${i}`, 'a']));
+  const body = JSON.stringify(chatBody());
+  expect((await send(body, headers)).status).toBe(status);
+  const session = http2.connect(proxy.url);
+  const stream = session.request({ ':method': 'POST', ':path': CHAT, ...headers }).end(body);
+  expect((await once(stream, 'response'))[0][':status']).toBe(status);
+  session.destroy();
+});
+
+test('a form with a boundary of thousands of characters is refused', async () => {
+  const { send } = await guarded();
+  const headers = { 'content-type': `multipart/form-data; boundary=${'a'.repeat(3000)}` };
+  expect((await send('--a', headers, '/openai/v1/audio/transcriptions')).status).toBe(400);
 });
 
 test.each([

@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import http from 'node:http';
 import net from 'node:net';
+import { resolve } from 'node:path';
 import { parse } from 'yaml';
 import { eventually } from '../support/eventually';
 import { answering } from '../support/provider';
@@ -14,6 +15,7 @@ export const CHAT = '/openai/v1/chat/completions';
 
 const chart = parse(readFileSync('charts/tokenweir/values.yaml', 'utf8'));
 const LIMIT_MB = parseInt(chart.sidecar.resources.limits.memory);
+const COUNT_TIMERS = resolve('test/robustness/count-timers.cjs');
 
 /** A proxy with slots and a budget to leak, the heap bound of a sidecar, and a way to audit it. */
 export async function guarded(openai = {}) {
@@ -23,10 +25,18 @@ export async function guarded(openai = {}) {
     providers: { openai },
   });
   const { provider, proxy } = await scene(policy(300, '1M'), {
-    env: { NODE_OPTIONS: `--max-old-space-size=${LIMIT_MB / 2}` },
+    env: { NODE_OPTIONS: `--max-old-space-size=${LIMIT_MB / 2} --require "${COUNT_TIMERS}"` },
   });
   const { pid } = proxy.child;
   const socketsAtRest = socketsOf(pid);
+
+  async function timers() {
+    const from = proxy.logs.length;
+    const answer = () => proxy.logs.slice(from).find((line) => line.timers)?.timers;
+    proxy.child.kill('SIGUSR2');
+    await eventually(() => expect(answer()).toBeDefined());
+    return answer();
+  }
 
   /** On a connection that closes afterwards, so that any socket that stays is a leak. */
   async function send(body: string | Buffer, headers = {}, path = CHAT) {
@@ -68,6 +78,7 @@ export async function guarded(openai = {}) {
 
     provider.server.closeIdleConnections();
     await eventually(() => expect(socketsOf(pid)).toBe(socketsAtRest), 30_000);
+    await eventually(async () => expect(await timers()).toEqual({ all: 0, referenced: 0 }));
     expect(proxy.logs.filter(({ level }) => level === 'error')).toEqual([]);
     expect(proxy.stderr()).toBe('');
     expect(memoryOf(pid, 'VmHWM')).toBeLessThan(LIMIT_MB);

@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { gzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import { eventually } from '../support/eventually';
@@ -111,5 +112,22 @@ test('replies that are mangled, or reset at any byte, leave nothing behind', asy
     );
   }
   expect([...outcomes]).toEqual(expect.arrayContaining([200, 204, 400, 500, 502, 'cut']));
+  await expectNothingLeft();
+});
+
+test('a reply that fills the buffer just as its connection closes is whole', async () => {
+  const { provider, proxy, send, expectNothingLeft } = await guarded();
+  for (let kilobytes = 128; kilobytes <= 192; kilobytes += 8) {
+    const bytes = kilobytes * 1024;
+    provider.behaviour = async (_, { socket }) => {
+      // Stopped, it finds the reply and the end of the connection in one turn.
+      proxy.child.kill('SIGSTOP');
+      await sleep(10);
+      socket.end(`HTTP/1.1 400 Bad\r\ncontent-length: ${bytes}\r\n\r\n${'x'.repeat(bytes)}`);
+      await sleep(10);
+      proxy.child.kill('SIGCONT');
+    };
+    expect(await send(JSON.stringify(chatBody()))).toMatchObject({ status: 400, bytes });
+  }
   await expectNothingLeft();
 });

@@ -1,6 +1,8 @@
 import { UncheckableCall } from '../unreadable';
 
 const MAX_PARTS = 1000;
+/** The standard allows 70. The search for a long one can take time for each of its characters. */
+const MAX_BOUNDARY_LENGTH = 200;
 const MAX_HEADER_BYTES = 4096;
 const MAX_FIELD_BYTES = 16 * 1024;
 const BLANK_LINE = '\r\n\r\n';
@@ -18,7 +20,14 @@ export function readForm(contentType: string, body: Buffer): FormSummary {
   const fields = new Map<string, string>();
   const fileBytes: number[] = [];
   const [, quoted, bare] = /boundary=(?:"([^"]+)"|([^;\s]+))/i.exec(contentType) ?? [];
-  const delimiter = `\r\n--${quoted ?? bare}`;
+  const boundary = quoted ?? bare ?? '';
+  if (boundary.length > MAX_BOUNDARY_LENGTH) {
+    throw new UncheckableCall(
+      `The form's boundary is longer than ${MAX_BOUNDARY_LENGTH} characters.`,
+    );
+  }
+  if (boundary === '') return { fields, fileBytes };
+  const delimiter = `\r\n--${boundary}`;
   let start = body.indexOf(delimiter.trimStart());
   for (let parts = 0; start >= 0; parts++) {
     const end = body.indexOf(delimiter, start + 1);
