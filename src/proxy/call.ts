@@ -103,6 +103,12 @@ export class Call implements Caller {
     (this.response as ServerResponse).writeHead(status, this.isHttp2 ? folded(headers) : headers);
   }
 
+  /** Ends the response. A caller that is still sending reads it only once it has finished. */
+  end(last?: Buffer | string): void {
+    (this.response as ServerResponse).end(last);
+    if (!this.request.complete) this.request.unpipe().resume();
+  }
+
   /** Ends the response so that the caller can tell it is incomplete, after what was written. */
   cut(): void {
     if (this.isHttp2) this.response.destroy(new Error('the reply was cut'));

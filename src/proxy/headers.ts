@@ -1,5 +1,5 @@
 /** Headers about one connection, which a proxy does not pass on. */
-const HOP_BY_HOP = new Set([
+export const HOP_BY_HOP: ReadonlySet<string> = new Set([
   'connection',
   'expect',
   'host',

@@ -1,36 +1,10 @@
 import { createServer, type Http2Server, type ServerHttp2Session } from 'node:http2';
 import type { Socket } from 'node:net';
+import { WatchedSession } from '../upstream/watched-session';
 import { PARSED_HEADER_BYTES, PARSED_HEADER_FIELDS } from './bad-http';
 import type { Inbound, Outbound } from './call';
 
-const CHECK_MS = 5000;
 const FIRST_STREAM_MS = 10_000;
-
-const hasBacklog = (socket: Socket): boolean =>
-  Boolean((socket as { _handle?: { writeQueueSize: number } })._handle?.writeQueueSize);
-
-/**
- * After a caller's protocol error Node stops reading and writing, and says nothing: its calls would
- * wait for ever. A ping that is never written gives that away. Callers need not answer it.
- */
-function watch(session: ServerHttp2Session, socket: Socket, idleMs: number): void {
-  let streams = 0;
-  let idleLeftMs = FIRST_STREAM_MS;
-  let writtenAtPing: number | undefined;
-  const timer = setInterval(() => {
-    const isStuck = socket.bytesWritten === writtenAtPing && !hasBacklog(socket);
-    if (isStuck || (streams === 0 && (idleLeftMs -= CHECK_MS) <= 0)) return session.destroy();
-    const written = socket.bytesWritten;
-    const isPinged = streams > 0 && !session.destroyed && session.ping(() => {});
-    writtenAtPing = isPinged ? written : undefined;
-  }, CHECK_MS).unref();
-  session.on('close', () => clearInterval(timer));
-  session.on('stream', (stream) => {
-    streams++;
-    idleLeftMs = idleMs;
-    stream.on('close', () => streams--);
-  });
-}
 
 /** Serves the connections of a listener that speak HTTP/2. */
 export class Http2Sessions {
@@ -53,11 +27,17 @@ export class Http2Sessions {
     // An HTTP/1.1 server's sockets stay half open, which a session would not notice.
     socket.allowHalfOpen = false;
     // The server makes the session before `emit` returns.
-    this.server.once('session', (session) => {
-      this.open.add(session);
-      session.on('close', () => this.open.delete(session));
-      watch(session, socket, this.idleMs);
-    });
+    this.server.once('session', (session) => this.watch(session, socket));
     this.server.emit('connection', socket);
+  }
+
+  private watch(session: ServerHttp2Session, socket: Socket): void {
+    const watched = new WatchedSession(session, socket);
+    this.open.add(session);
+    session.on('close', () => this.open.delete(session));
+    session.on('stream', (stream) => watched.follow(stream));
+    session.on('timeout', () => watched.streams === 0 && session.destroy());
+    session.setTimeout(FIRST_STREAM_MS);
+    session.once('stream', () => session.setTimeout(this.idleMs));
   }
 }

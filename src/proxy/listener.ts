@@ -10,6 +10,8 @@ export type Handler = (request: Inbound, response: Outbound) => void;
 const HTTP2_PREFACE = Buffer.from('PRI * HTTP/2.0');
 const FIRST_BYTE_MS = 120_000;
 const WEBSOCKET_GRACE_MS = 5000;
+/** The silence that ends a WebSocket whose caller has closed its own half. */
+const HALF_CLOSED_MS = 1000;
 /** Longer than any client's pool keeps a connection, so that it never reuses one as we close it. */
 const IDLE_MS = 620_000;
 
@@ -22,7 +24,9 @@ class Request extends IncomingMessage {
 
   get upgrade(): boolean {
     if (!this.offersUpgrade) return false;
-    return this.method === 'CONNECT' || this.headers.upgrade?.toLowerCase() === 'websocket';
+    const { upgrade, 'content-length': length, 'transfer-encoding': chunked } = this.headers;
+    const hasBody = Number(length) > 0 || chunked !== undefined;
+    return this.method === 'CONNECT' || (upgrade?.toLowerCase() === 'websocket' && !hasBody);
   }
 
   set upgrade(offered: boolean) {
@@ -137,6 +141,8 @@ export class Listener {
     const response = new ServerResponse(request);
     response.shouldKeepAlive = false;
     response.assignSocket(socket);
+    socket.on('drain', () => response.emit('drain'));
+    socket.on('end', () => socket.setTimeout(HALF_CLOSED_MS, () => socket.destroy()));
     response.on('finish', () => socket.destroySoon());
     this.handler(request, response);
   }

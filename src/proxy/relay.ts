@@ -8,6 +8,7 @@ import type { Exchange, Reply } from '../upstream/exchange';
 import { ReplyBody } from '../upstream/reply-body';
 import { NOTHING_READ } from './bill';
 import { DecodingMeter } from './decoding-meter';
+import { HOP_BY_HOP } from './headers';
 import { masked, maskedBytes } from './mask';
 import type { Order } from './order';
 import { replyHeaders } from './respond';
@@ -88,7 +89,7 @@ export async function relay(
   last ??= filter?.end();
   if (whole) {
     if (call.isGrpc) response.addTrailers(grpcTrailers(exchange, reply));
-    response.end(last);
+    call.end(last);
   } else {
     if (last?.length) response.write(last);
     response.flushHeaders();
@@ -106,6 +107,8 @@ function meterFor({ operation }: Order, { status, headers }: Reply): Meter | und
 /** gRPC sends a call's status after the body, or in the headers if there is no body. */
 function grpcTrailers(exchange: Exchange, reply: Reply): Record<string, string> {
   const fields = Object.entries(exchange.trailers ?? reply.headers);
-  const trailers = exchange.trailers ? fields : fields.filter(([name]) => name.startsWith('grpc-'));
+  const isTrailer = (name: string): boolean =>
+    exchange.trailers ? !HOP_BY_HOP.has(name) : name.startsWith('grpc-');
+  const trailers = fields.filter(([name]) => isTrailer(name));
   return Object.fromEntries(trailers) as Record<string, string>;
 }

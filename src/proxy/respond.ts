@@ -30,16 +30,21 @@ export function standingHeaders(standing: Standing | undefined, limit = standing
 
 /** A provider's headers and ours. `rewritten`: the body is no longer the bytes that it sent. */
 export function replyHeaders(
-  reply: Pick<Reply, 'headers' | 'rawHeaders'>,
+  reply: Pick<Reply, 'status' | 'headers' | 'rawHeaders'>,
   own: readonly string[],
   rewritten: boolean,
 ): string[] {
   const headers = copyHeaders(reply.rawHeaders, reply.headers.connection, (name) => {
-    if (name === 'content-length' || name === 'content-encoding') return !rewritten;
-    if (name === 'x-tokenweir-call-id') return false;
+    if (name === 'content-encoding') return !rewritten;
+    if (name === 'content-length' || name === 'x-tokenweir-call-id') return false;
     if (name === 'x-should-retry') return !own.includes(name);
     return own.length === 0 || !OWN_HEADER.test(name);
   });
+  // Last, because after it Node refuses a `Content-Disposition` that is not ASCII.
+  const length = reply.headers['content-length'];
+  const hasLength =
+    length !== undefined && !rewritten && reply.status !== 204 && reply.status !== 205;
+  if (hasLength) headers.push('Content-Length', String(length));
   headers.push(...own);
   return headers;
 }
@@ -70,7 +75,7 @@ export function answerProblem(call: Call, problem: Problem, own: readonly string
     record.code = status;
     const code = GRPC_STATUS[status] ?? '14';
     response.addTrailers({ 'grpc-status': code, 'grpc-message': encodeURIComponent(message) });
-    return void response.end();
+    return call.end();
   }
   const reply = errorReply(call.dialect, problem);
   headers.push(...Object.entries(reply.headers).flat());
@@ -85,7 +90,5 @@ export function answerWhole(
   body: Buffer | string,
 ): void {
   call.writeHead(status, headers);
-  call.response.end(body);
-  // A caller that is still sending reads the answer only once it has finished.
-  call.request.unpipe().resume();
+  call.end(body);
 }

@@ -67,12 +67,12 @@ export class Exchange implements Dispatcher.DispatchHandler, Progress {
     else this.sendOverHttp1(origin, outgoing);
   }
 
-  abort(): void {
+  abort(cause = ENDED): void {
     this.upgraded?.destroy();
     if (this.over) return;
     const { hangUp } = this;
-    this.onError(ENDED);
-    hangUp?.(ENDED);
+    this.onError(cause);
+    hangUp?.(cause);
   }
 
   /** Restarts the time allowed for silence. */
@@ -124,6 +124,7 @@ export class Exchange implements Dispatcher.DispatchHandler, Progress {
 
   /** The reply's headers have come. `resume` asks for more of its body after a pause. */
   begin(status: number, rawHeaders: string[], resume: () => void, socket?: Duplex): void {
+    if (status > 599) return this.abort(new Error(`${status} is no HTTP status`));
     const body = (this.body = new ReplyBody(resume));
     const headers = byName(rawHeaders);
     this.bytesToCome = Number(headers['content-length']);

@@ -2,6 +2,9 @@ import type { ClientHttp2Session } from 'node:http2';
 import type { TLSSocket } from 'node:tls';
 import Pool from 'undici/lib/dispatcher/pool';
 import { connect, type Network } from './connect';
+import { WatchedSession } from './watched-session';
+
+export type ProviderSession = WatchedSession<ClientHttp2Session>;
 
 // Below the times after which servers drop an idle connection, since a call sent at that moment is
 // lost: a minute for hosted APIs, 5 s for the servers that people run themselves.
@@ -18,7 +21,7 @@ export class Origin {
   private connections?: Pool;
   private readonly url: URL;
   private readonly idleMs: number;
-  private session?: Promise<ClientHttp2Session | undefined>;
+  private session?: Promise<ProviderSession | undefined>;
 
   constructor(
     readonly address: string,
@@ -50,7 +53,7 @@ export class Origin {
   }
 
   /** The shared HTTP/2 session, or nothing if the server does not offer HTTP/2. */
-  http2(): Promise<ClientHttp2Session | undefined> {
+  http2(): Promise<ProviderSession | undefined> {
     if (this.session) return this.session;
     const forget = (): void => {
       if (this.session === opening) this.session = undefined;
@@ -60,20 +63,25 @@ export class Origin {
     return (this.session = opening);
   }
 
-  private async openSession(forget: () => void): Promise<ClientHttp2Session | undefined> {
+  private async openSession(forget: () => void): Promise<ProviderSession | undefined> {
     const http2 = await import('node:http2');
     const socket = await connect(this.url, this.network, ['h2', 'http/1.1']);
     if (this.secure && (socket as TLSSocket).alpnProtocol !== 'h2') {
       socket.destroy();
       return undefined;
     }
-    const session = http2.connect(this.url.origin, { createConnection: () => socket });
+    const session = http2.connect(this.url.origin, {
+      createConnection: () => socket,
+      settings: { enablePush: false },
+    });
+    // A push may cross that setting on the way, and its errors would end the process.
+    session.on('stream', (pushed) => pushed.on('error', () => {}).destroy());
     session.on('error', forget).on('goaway', forget).on('close', forget);
     session.setTimeout(this.idleMs, () => {
       forget();
       // Streams that are still open may finish.
       session.close();
     });
-    return session;
+    return new WatchedSession(session, socket);
   }
 }

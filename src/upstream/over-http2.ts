@@ -1,17 +1,19 @@
-import type { ClientHttp2Session, OutgoingHttpHeaders } from 'node:http2';
+import type { OutgoingHttpHeaders } from 'node:http2';
 import type { Exchange, Outgoing } from './exchange';
 import { byName } from './header-map';
+import type { ProviderSession } from './origin';
 import { watched } from './outgoing-body';
 
 /** Sends a request on an HTTP/2 session, and reports on it to its exchange. */
 export function sendOverHttp2(
-  session: ClientHttp2Session,
+  connection: ProviderSession,
   authority: string,
   { method, path, headers, body }: Outgoing,
   exchange: Exchange,
 ): void {
   const fields = { ...byName(headers), ':method': method, ':path': path, ':authority': authority };
-  const stream = session.request(fields as OutgoingHttpHeaders, { endStream: false });
+  const stream = connection.session.request(fields as OutgoingHttpHeaders, { endStream: false });
+  connection.follow(stream);
   exchange.onConnect((error) => stream.destroy(error));
   const onReset = (): void => exchange.onError(new Error('the stream was reset'));
   stream.on('response', (head) => {
