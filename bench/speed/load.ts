@@ -30,12 +30,15 @@ export class Load {
   ) {
     const { ca, port } = address;
     this.pool = new Pool(`${ca ? 'https' : 'http'}://127.0.0.1:${port}`, {
+      // Well short of the 5 s after which Portkey and LiteLLM close a connection under a new call.
+      keepAliveTimeout: 2000,
+      keepAliveTimeoutThreshold: 3000,
       connect: ca ? { ca, checkServerIdentity: () => undefined } : {},
     });
   }
 
   call(): Promise<Timing> {
-    const { pathPrefix = '', headers } = this.address;
+    const { port, pathPrefix = '', headers } = this.address;
     const request = {
       method: 'POST',
       path: pathPrefix + this.traffic.path,
@@ -47,7 +50,7 @@ export class Load {
     return new Promise((resolve, reject) =>
       this.pool.dispatch(request, {
         onConnect: () => {},
-        onError: reject,
+        onError: (cause) => reject(new Error(`A call to port ${port} failed.`, { cause })),
         onHeaders: (code) => Boolean((status = code)),
         onData: () => Boolean((firstByteMs ||= performance.now() - start)),
         onComplete: () => resolve({ status, firstByteMs, totalMs: performance.now() - start }),
