@@ -5,7 +5,8 @@ const MB = 2 ** 20;
 /** A body up to this size is not counted: it costs less than its connection. */
 const UNCOUNTED_BYTES = 32 * 1024;
 const LARGE_BYTES = MB;
-const MAX_GARBAGE_BYTES = 24 * MB;
+/** Each collection takes as long as passing on 5 MB, so they are rare where memory allows. */
+const MOST_GARBAGE_BYTES = 64 * MB;
 const PROGRAM_BYTES = 128 * MB;
 
 interface Share {
@@ -20,6 +21,7 @@ interface Share {
 export class BodyRoom {
   private readonly ordinary: Share;
   private readonly large: Share;
+  private readonly garbageAllowed: number;
   private garbage = 0;
   private readonly events = new EventEmitter().setMaxListeners(0);
 
@@ -27,6 +29,7 @@ export class BodyRoom {
   constructor(shareBytes: number | undefined) {
     const limit = process.constrainedMemory() || Infinity;
     const quarter = Math.max(8 * MB, (limit - PROGRAM_BYTES) / 4);
+    this.garbageAllowed = Math.min(quarter, MOST_GARBAGE_BYTES);
     this.large = { capacity: shareBytes ?? Math.min(quarter, 48 * MB), taken: 0 };
     this.ordinary = { capacity: shareBytes ?? Math.min(quarter, 1024 * MB), taken: 0 };
   }
@@ -57,7 +60,7 @@ export class BodyRoom {
 
   private discard(bytes: number): void {
     this.garbage += bytes;
-    if (this.garbage < MAX_GARBAGE_BYTES) return;
+    if (this.garbage < this.garbageAllowed) return;
     this.garbage = 0;
     // Later, when the functions that still name the body have returned.
     setImmediate(collectGarbage);
