@@ -1,7 +1,14 @@
+import { MS_PER } from '../policy/time-units';
 import { header, numberHeader } from './headers';
 import type { HeaderMap } from './types';
 
-const UNIT_MS: Readonly<Record<string, number>> = { ms: 1, s: 1e3, m: 6e4, h: 36e5, d: 864e5 };
+const UNIT_MS: Readonly<Record<string, number>> = {
+  ms: MS_PER.millisecond,
+  s: MS_PER.second,
+  m: MS_PER.minute,
+  h: MS_PER.hour,
+  d: MS_PER.day,
+};
 const DURATION_PART = /(\d+(?:\.\d+)?)(ms|[smhd])/y;
 /** `Date.parse` finds a date long past in text such as `5, 5`, which would mean no wait at all. */
 const TIME_OF_DAY = /\d\d:\d\d/;

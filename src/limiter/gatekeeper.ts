@@ -11,7 +11,7 @@ import { GRACE_MS, Queue } from './queue';
 import { Quotas } from './quotas';
 import { denial, refusal } from './refusals';
 import type { Answer } from './shares';
-import { canLease, isBinding, isCharged, isFunded, later, type Step } from './step';
+import { canLease, isBinding, isCharged, isFunded, isHeld, later, type Step } from './step';
 import type { Admission, Demand, RefusalReason } from './types';
 
 /** A call that would wait this long may well outlast an outage. */
@@ -172,7 +172,7 @@ export class Gatekeeper implements Parts {
     if (call.demand.caller.left) return this.finish(call, LEFT);
     const deadline = call.deadline + (call.place ? GRACE_MS : 0);
     // A share says little of when a turn will come: the store may be back in a moment.
-    const knowsTurn = this.accounts.link.up || step.lane.rule.kind !== 'rate';
+    const knowsTurn = this.accounts.link.up || isHeld(step);
     const turnAt =
       knowsTurn || call.demand.maxWaitMs < PATIENT_MS ? queue.turnAt(call, step, now) : now;
     if (now >= deadline || turnAt > deadline || reason === 'redis_down') {
@@ -203,7 +203,7 @@ export class Gatekeeper implements Parts {
       const { rule, mirror } = lane;
       accounts.tally(lane, step.excused !== undefined);
       if (!isCharged(step)) continue;
-      if (rule.kind !== 'rate') mirror.held += need;
+      if (isHeld(step)) mirror.held += need;
       if (accounts.link.up) mirror.count(rule.measure(call.demand.estimate), now);
     }
     const ticket = new Pass(this, call, holdId, now);

@@ -7,7 +7,7 @@ import type { Mirror } from './mirror';
 import type { Queue } from './queue';
 import type { Quotas } from './quotas';
 import { tightest } from './standing';
-import { isCharged, type Step } from './step';
+import { isCharged, isHeld, type Step } from './step';
 import type { Settlement, Standing, Ticket } from './types';
 
 export interface Parts {
@@ -113,7 +113,7 @@ export class Pass implements Ticket {
     const all = this.call.steps;
     const steps = all.every(isCharged) ? all : all.filter(isCharged);
     this.book(settlement, steps, now);
-    for (const { lane, need } of steps) if (lane.rule.kind !== 'rate') lane.mirror.held -= need;
+    for (const step of steps) if (isHeld(step)) step.lane.mirror.held -= step.need;
     if (this.holdId) accounts.outbox.release(this.holdId);
 
     // Only now, so that a waiting call's ask carries the whole settlement with it.

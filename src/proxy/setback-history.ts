@@ -15,7 +15,6 @@ export interface Met {
 /** What went wrong for one call. If nothing serves it, its caller hears of the most useful. */
 export class SetbackHistory {
   private best?: Met;
-  private latest?: FailedAttempt;
   private retried = false;
 
   constructor(private readonly call: Call) {}
@@ -23,14 +22,18 @@ export class SetbackHistory {
   add(met: Met): void {
     const { record } = this.call;
     const { provider, model } = record;
-    this.latest = { provider, model, key: met.keyName, outcome: outcomeOf(met.setback) };
-    (record.tried ??= []).push(this.latest);
+    (record.tried ??= []).push({
+      provider,
+      model,
+      key: met.keyName,
+      outcome: outcomeOf(met.setback),
+    });
     if (!this.best || usefulness(met.setback) > usefulness(this.best.setback)) this.best = met;
   }
 
   /** Notes what is tried after the latest. */
   goOnTo(next: NonNullable<FailedAttempt['next']>): void {
-    this.latest!.next = next;
+    this.call.record.tried!.at(-1)!.next = next;
     this.retried ||= next === 'retry';
   }
 
