@@ -10,6 +10,8 @@ const esModules = [
 
 const common = {
   testEnvironment: 'node',
+  // Jest orders files by their last timings. Kept here, those of one checkout never reach another.
+  cacheDirectory: '<rootDir>/.cache/jest',
   modulePathIgnorePatterns: ['<rootDir>/.cache'],
   transform: {
     '\\.(lua|html|css|client\\.js)$': '<rootDir>/test/support/text-transform.js',

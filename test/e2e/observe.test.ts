@@ -127,11 +127,14 @@ test('a link named kubectl-tokenweir makes it a plugin', async () => {
   chmodSync(PROGRAM, 0o755);
   symlinkSync(PROGRAM, join(dir, 'kubectl-tokenweir'));
   const plugin = [`PATH=${dir}:${process.env.PATH}`, 'kubectl', 'tokenweir'];
-  await eventually(async () =>
-    expect(await run('env', [...plugin, 'report', '--by', 'team,workload', '--csv'])).toContain(
-      `${team},batch,6,60,30,0.09,0.00\n${team},chat,2,20,10,0.03,0.00\n`,
-    ),
-  );
+  await eventually(async () => {
+    const report = await run('env', [...plugin, 'report', '--by', 'team,workload', '--csv']);
+    // The report also has what other tests have spent.
+    expect(report.split('\n').filter((row) => row.startsWith(`${team},`))).toEqual([
+      `${team},batch,6,60,30,0.09,0.00`,
+      `${team},chat,2,20,10,0.03,0.00`,
+    ]);
+  });
 });
 
 test("it has only the user's own rights, and says which are missing", async () => {
