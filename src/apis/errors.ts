@@ -1,4 +1,10 @@
+import type { Fields } from './json/values';
 import type { Dialect, Problem } from './types';
+
+interface ErrorReply {
+  readonly headers: Record<string, string>;
+  readonly body: string;
+}
 
 /** What OpenAI, Anthropic, Google and Bedrock call each status. */
 type Names = Readonly<Record<Dialect, string>>;
@@ -38,7 +44,7 @@ function googleDetails({ reason, retryAfterMs }: Problem): object[] {
   return [info, { '@type': `${type}.RetryInfo`, retryDelay: `${Math.ceil(retryAfterMs / 1000)}s` }];
 }
 
-const BODIES: Readonly<Record<Dialect, (name: string, problem: Problem) => object>> = {
+const BODIES: Readonly<Record<Dialect, (name: string, problem: Problem) => Fields>> = {
   openai: (type, { status, reason, message }) => ({
     error: { message, type, param: null, code: status === 429 ? 'rate_limit_exceeded' : reason },
   }),
@@ -54,14 +60,25 @@ const BODIES: Readonly<Record<Dialect, (name: string, problem: Problem) => objec
   bedrock: (_, { message }) => ({ message }),
 };
 
+const nameOf = (dialect: Dialect, { status }: Problem): string =>
+  (BY_STATUS[status] ?? (status < 500 ? BAD_REQUEST : SERVER_ERROR))[dialect];
+
 /** Writes an error of ours as the provider would, so that its SDK raises its own typed error. */
-export function errorReply(
-  dialect: Dialect,
-  problem: Problem,
-): { headers: Record<string, string>; body: string } {
-  const { status } = problem;
-  const name = (BY_STATUS[status] ?? (status < 500 ? BAD_REQUEST : SERVER_ERROR))[dialect];
+export function errorReply(dialect: Dialect, problem: Problem): ErrorReply {
+  const name = nameOf(dialect, problem);
   const headers: Record<string, string> = { 'content-type': 'application/json' };
   if (dialect === 'bedrock') headers['x-amzn-errortype'] = name;
   return { headers, body: JSON.stringify(BODIES[dialect](name, problem)) };
+}
+
+/**
+ * For a request whose API is unknown: every dialect's fields at once. Where two have the same, the
+ * later counts, so `code` is Google's number, which OpenAI's SDKs also get from OpenRouter.
+ */
+export function errorReplyForAny(problem: Problem): ErrorReply {
+  const dialects = Object.keys(BODIES) as Dialect[];
+  const bodies = dialects.map((dialect) => BODIES[dialect](nameOf(dialect, problem), problem));
+  const error = Object.assign({}, ...bodies.map((body) => body.error));
+  const { headers } = errorReply('bedrock', problem);
+  return { headers, body: JSON.stringify(Object.assign({}, ...bodies, { error })) };
 }

@@ -1,13 +1,13 @@
 import { STATUS_CODES, type ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
-import { errorReply } from '../apis/errors';
+import { errorReplyForAny } from '../apis/errors';
 import type { Inbound } from './call';
 import { CallProblem } from './problem';
 
 const MAX_HEADER_BYTES = 64 * 1024;
 const MAX_HEADER_FIELDS = 1000;
-/** Node's parsers read on past the limits, since the refusal's shape depends on the path. */
+/** Node's parsers read on past the limits, so that the refusal is logged and counted as a call. */
 export const PARSED_HEADER_BYTES = 4 * MAX_HEADER_BYTES;
 export const PARSED_HEADER_FIELDS = 2 * MAX_HEADER_FIELDS;
 
@@ -28,7 +28,7 @@ export function checkHeaderSize({ url, rawHeaders }: Inbound): void {
 export const responseOn = (socket: Duplex): ServerResponse | undefined =>
   (socket as { _httpMessage?: ServerResponse })._httpMessage;
 
-/** Its path may not have been read, so the answer takes the shape that most SDKs understand. */
+/** Its path may not have been read, so the answer takes a shape that every SDK understands. */
 export function refuseMalformed(error: NodeJS.ErrnoException, socket: Duplex): void {
   if (!error.code?.startsWith('HPE_') || !socket.writable || responseOn(socket)?.headersSent) {
     return void socket.destroy();
@@ -37,9 +37,10 @@ export function refuseMalformed(error: NodeJS.ErrnoException, socket: Duplex): v
     error.code === 'HPE_HEADER_OVERFLOW'
       ? tooManyHeaders()
       : new CallProblem(400, 'bad_http', `The request is not valid HTTP. ${error.message}.`);
-  const head = `HTTP/1.1 ${problem.status} ${STATUS_CODES[problem.status]}\r\nConnection: close\r\n`;
-  socket.write(
-    `${head}Content-Type: application/json\r\n\r\n${errorReply('openai', problem).body}`,
-  );
+  const { status, reason } = problem;
+  const { headers, body } = errorReplyForAny(problem);
+  const fields = Object.entries({ ...headers, 'x-tokenweir-reason': reason, connection: 'close' });
+  const head = fields.map(([name, value]) => `${name}: ${value}\r\n`).join('');
+  socket.write(`HTTP/1.1 ${status} ${STATUS_CODES[status]}\r\n${head}\r\n${body}`);
   (socket as Socket).destroySoon();
 }

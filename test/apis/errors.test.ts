@@ -9,7 +9,7 @@ import {
 } from '@aws-sdk/client-bedrock-runtime';
 import { ApiError, GoogleGenAI } from '@google/genai';
 import OpenAI from 'openai';
-import { errorReply } from '../../src/apis/errors';
+import { errorReply, errorReplyForAny } from '../../src/apis/errors';
 import { shareFetchDispatcher } from '../support/fetch-dispatcher';
 
 shareFetchDispatcher();
@@ -20,7 +20,8 @@ const message = 'Limit "team" says no.';
 function refuse(request, response) {
   const [, dialect, status] = request.url.split('/');
   const problem = { status: Number(status), reason: 'tokens', message, retryAfterMs: 1500 };
-  const { headers, body } = errorReply(dialect, problem);
+  const { headers, body } =
+    dialect === 'any' ? errorReplyForAny(problem) : errorReply(dialect, problem);
   request.resume();
   response.writeHead(problem.status, headers).end(body);
 }
@@ -37,8 +38,10 @@ afterAll(() => {
   http2.close();
 });
 
-describe.each([
+describe.each<[number, string, string, string?]>([
   [400, 'BadRequestError', 'ValidationException'],
+  [400, 'BadRequestError', 'ValidationException', 'any'],
+  [431, 'APIError', 'ValidationException', 'any'],
   [403, 'PermissionDeniedError', 'AccessDeniedException'],
   [404, 'NotFoundError', 'ResourceNotFoundException'],
   [413, 'APIError', 'ValidationException'],
@@ -46,9 +49,9 @@ describe.each([
   [502, 'InternalServerError', 'ServiceUnavailableException'],
   [503, 'InternalServerError', 'ServiceUnavailableException'],
   [504, 'InternalServerError', 'ModelTimeoutException'],
-])('%i', (status, errorClass, exception) => {
+])('%i', (...[status, errorClass, exception, shape]) => {
   const options = (dialect) => ({
-    baseURL: urlOf(http1, `${dialect}/${status}`),
+    baseURL: urlOf(http1, `${shape ?? dialect}/${status}`),
     apiKey: 'k',
     maxRetries: 0,
   });
@@ -81,7 +84,7 @@ describe.each([
 
   test('Bedrock', async () => {
     const client = new BedrockRuntimeClient({
-      endpoint: urlOf(http2, `bedrock/${status}`),
+      endpoint: urlOf(http2, `${shape ?? 'bedrock'}/${status}`),
       region: 'us-east-1',
       credentials: { accessKeyId: 'a', secretAccessKey: 'b' },
       defaultsMode: 'standard',

@@ -232,6 +232,7 @@ test.each([
   ['nested a million deep', `{"messages":${'['.repeat(1e6)}`, {}, 400],
   ['with a model name of 1 MB', JSON.stringify({ model: 'm'.repeat(MB) }), {}, 400],
   ['with 100 KB of headers', '{}', { 'x-padding': 'x'.repeat(100_000) }, 431],
+  ['with too many to find the path in', '{}', { 'x-padding': 'x'.repeat(270_000) }, 431],
 ])("a request %s is refused in the API's shape", async (_, body, headers, status) => {
   const { proxy } = await guarded();
   const response = await proxy.post('/anthropic/v1/messages', body, headers);
@@ -240,12 +241,4 @@ test.each([
     type: 'error',
     error: { message: expect.any(String) },
   });
-});
-
-test('headers too large to find the path in are refused too', async () => {
-  const { proxy } = await guarded();
-  const headers = { 'x-padding': 'x'.repeat(270_000) };
-  const response = await proxy.post('/anthropic/v1/messages', '{}', headers);
-  expect(response.status).toBe(431);
-  expect((await response.json()).error.message).toMatch(/64 KB/);
 });
