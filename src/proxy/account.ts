@@ -12,6 +12,7 @@ export class Account {
   private bill?: Bill;
   private target?: Target;
   private keyHash?: string;
+  private closed = false;
 
   constructor(private readonly order: Order) {}
 
@@ -51,7 +52,7 @@ export class Account {
     if (admission.outcome === 'refused') {
       const { limit = '', reason } = admission;
       (record.rejections ??= []).push({ limit, reason, mode: 'enforce' });
-    } else if (call.left) {
+    } else if (call.left || this.closed) {
       admission.cancel();
       return { outcome: 'left' };
     } else {
@@ -65,6 +66,12 @@ export class Account {
       }
     }
     return admission;
+  }
+
+  /** Puts a call that was admitted before its model was known under that model's limits. */
+  admitAs(model: string): Promise<Admission> {
+    this.order.call.record.model = model;
+    return this.admit({ upstream: this.target!.upstream, model }, this.keyHash!);
   }
 
   /** A provider may itself fall back to models that the call lists, so none of them may be denied. */
@@ -99,6 +106,7 @@ export class Account {
 
   /** If it was not charged, it stays one request and gets its tokens and cost back. */
   close(): void {
+    this.closed = true;
     this.ticket?.settle(NOT_SERVED);
     this.ticket = undefined;
   }

@@ -5,6 +5,7 @@ import type { Pass } from '../upstream/breaker';
 import { endOfTurn } from '../upstream/end-of-turn';
 import { Exchange, type Reply } from '../upstream/exchange';
 import type { Account } from './account';
+import { gateOnModel, StoppedAtGate } from './model-gate';
 import type { Order } from './order';
 import { prepare } from './outgoing';
 import { readProviderError } from './provider-error';
@@ -29,7 +30,6 @@ export interface Attempt {
 export async function send(order: Order, attempt: Attempt): Promise<Relayed | Setback> {
   const { call, payload, destination } = order;
   const { target, poolKey, account, pass } = attempt;
-  const { ticket } = account;
   const { exchange, askedForUsage } = start(order, attempt);
   let reply: Reply | undefined;
   try {
@@ -50,11 +50,13 @@ export async function send(order: Order, attempt: Attempt): Promise<Relayed | Se
     }
   } catch (error) {
     exchange.abort();
+    if (error instanceof StoppedAtGate) return error.setback;
     pass?.report(call.left ? 'unknown' : 'failure');
     const mayBeBilled = exchange.sent && (reply?.status ?? 200) < 300;
     return noReply(target, exchange.timedOut, mayBeBilled, error as Error);
   }
 
+  const { ticket } = account;
   const quota = ticket && readQuota(reply.status, reply.headers, undefined, Date.now());
   if (quota) ticket.learn(quota);
   // A probe's long stream should not keep the breaker half open.
@@ -75,7 +77,10 @@ export async function send(order: Order, attempt: Attempt): Promise<Relayed | Se
 function start(order: Order, attempt: Attempt): { exchange: Exchange; askedForUsage: boolean } {
   const { target, poolKey } = attempt;
   const { origin, provider } = target.upstream;
-  const outgoing = prepare(order, target, poolKey);
+  let outgoing = prepare(order, target, poolKey);
+  if (order.payload.isFollowed) {
+    outgoing = { ...outgoing, body: gateOnModel(order, attempt.account) };
+  }
   const mayResend = attempt.hasAlternative || attempt.hasOtherKeys;
   const onWritten = mayResend ? undefined : () => order.payload.release();
   const exchange = new Exchange(origin, outgoing, provider.timeoutMs, onWritten);

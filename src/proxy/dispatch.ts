@@ -73,9 +73,9 @@ export class Dispatch {
         if (!setback) return undefined;
         const { refusal } = setback;
         const ownHeaders = this.ownHeaders(target, refusal);
-        this.setbacks.add({ setback, target, keyName: keys?.key.name, ownHeaders });
+        this.setbacks.add({ setback, keyName: keys?.key.name, ownHeaders });
 
-        const sendable = refusal !== undefined || payload.bytes !== undefined;
+        const sendable = !this.sent || payload.bytes !== undefined;
         const keyAtFault = refusal ? this.account.isAboutKey(refusal) : keys?.blame(setback);
         if (keyAtFault && sendable && keys?.next()) {
           this.setbacks.goOnTo('key');

@@ -1,17 +1,16 @@
 import type { Http2ServerRequest } from 'node:http2';
-import { readCall, readMediaCall, UnreadableCall } from '../apis/request';
 import type { CallRequest, Operation } from '../apis/types';
 import { createDecoder, encodingOf } from '../upstream/encodings';
 import type { BodyRoom } from './body-room';
 import type { Call } from './call';
 import { collect } from './collect';
 import { CallProblem, quoted } from './problem';
+import { followRequest, readRequest, type Follower } from './read-request';
 
 const MB = 2 ** 20;
 const MAX_METERED_BYTES = 64 * MB;
 /** An unread body up to this size is kept, so that it can be sent again. */
 const MAX_KEPT_BYTES = MB;
-const MAX_MODEL_LENGTH = 2048;
 /** A large body holds memory that others wait for, so its sender may not take for ever. */
 const ARRIVAL_MS = 120_000;
 const NO_BODY = Buffer.alloc(0);
@@ -24,6 +23,7 @@ export class Payload {
   decoded: Buffer | undefined = undefined;
   request: CallRequest | undefined = undefined;
   size = 0;
+  private follow: Follower | undefined = undefined;
 
   constructor(
     private readonly call: Call,
@@ -35,7 +35,12 @@ export class Payload {
     const metered = operation.handling === 'metered';
     // An image or a recording names its model in the body too, but is not refused for its size.
     const media = operation.handling === 'counted' && operation.api !== undefined;
-    const wanted = metered || (media && (length ?? 0) <= MAX_METERED_BYTES);
+    const wanted = metered || media;
+    const encoding = wanted ? encodingOf(this.call.header('content-encoding')) : undefined;
+    if (media && !encoding && (length ?? 0) > MAX_METERED_BYTES) {
+      this.follow = followRequest(operation, this.call, length!);
+      return void this.readOn(NO_BODY);
+    }
     if (!wanted && (length === undefined || length > MAX_KEPT_BYTES)) return;
     if (length !== undefined && length > MAX_METERED_BYTES) throw tooLarge();
     if (length !== undefined && !this.tryResize(length)) await this.waitForRoom(length, maxWaitMs);
@@ -45,9 +50,21 @@ export class Payload {
       ? ((request.read() as Buffer | null) ?? NO_BODY)
       : await this.receive(length);
     if (!wanted) return;
-    const encoding = encodingOf(this.call.header('content-encoding'));
     this.decoded = encoding ? await this.decode(this.bytes, encoding) : this.bytes;
     this.request = readRequest(operation, this.call, this.decoded);
+  }
+
+  /** It is too large to keep, and is to be shown to `readOn` as it passes. */
+  get isFollowed(): boolean {
+    return this.follow !== undefined;
+  }
+
+  /** The model's name, if this chunk told it. */
+  readOn(chunk: Buffer): string | undefined {
+    const request = this.follow!(chunk);
+    if (request.model === (this.request?.model ?? '')) return undefined;
+    this.request = request;
+    return request.model;
   }
 
   /** Once it will not be sent again. */
@@ -114,20 +131,6 @@ function declaredLength(call: Call): number | undefined {
     ? !(call.request as Http2ServerRequest).stream.endAfterHeaders
     : call.header('transfer-encoding') !== undefined;
   return hasBody ? undefined : 0;
-}
-
-function readRequest(operation: Operation, call: Call, body: Buffer): CallRequest {
-  try {
-    const request =
-      operation.handling === 'metered'
-        ? readCall(operation, body)
-        : readMediaCall(operation, call.header('content-type'), body);
-    if (request.model.length <= MAX_MODEL_LENGTH) return request;
-    throw new UnreadableCall(`The model's name is longer than ${MAX_MODEL_LENGTH} characters.`);
-  } catch (error) {
-    // Passing it on unread would let it dodge its limits.
-    throw error instanceof UnreadableCall ? new CallProblem(400, 'bad_body', error.message) : error;
-  }
 }
 
 const tooLarge = (): CallProblem =>

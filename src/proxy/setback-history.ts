@@ -1,12 +1,10 @@
 import type { FailedAttempt } from '../telemetry/events';
 import type { Call } from './call';
 import { answerSetback, outcomeOf, usefulness, type Setback } from './setback';
-import type { Target } from './targets';
 
 /** A setback, and where it was met. */
 export interface Met {
   readonly setback: Setback;
-  readonly target: Target;
   readonly keyName: string | undefined;
   /** Our headers for the caller, should this be its answer. */
   readonly ownHeaders: string[];
@@ -14,7 +12,7 @@ export interface Met {
 
 /** What went wrong for one call. If nothing serves it, its caller hears of the most useful. */
 export class SetbackHistory {
-  private best?: Met;
+  private best?: Met & Pick<FailedAttempt, 'provider' | 'model'>;
   private retried = false;
 
   constructor(private readonly call: Call) {}
@@ -28,7 +26,8 @@ export class SetbackHistory {
       key: met.keyName,
       outcome: outcomeOf(met.setback),
     });
-    if (!this.best || usefulness(met.setback) > usefulness(this.best.setback)) this.best = met;
+    if (!this.best || usefulness(met.setback) > usefulness(this.best.setback))
+      this.best = { ...met, provider, model };
   }
 
   /** Notes what is tried after the latest. */
@@ -39,11 +38,11 @@ export class SetbackHistory {
 
   answer(): void {
     const { record } = this.call;
-    const { setback, target, ownHeaders } = this.best!;
+    const { setback, provider, model, ownHeaders } = this.best!;
     // A call that was charged is told of under the target that it was charged to.
     if (!record.usage) {
-      record.provider = target.upstream.provider.name;
-      record.model = target.model;
+      record.provider = provider;
+      record.model = model;
     }
     if (setback.refusal) {
       record.limit = setback.refusal.limit;

@@ -6,6 +6,7 @@ const MAX_BOUNDARY_LENGTH = 200;
 const MAX_HEADER_BYTES = 4096;
 const MAX_FIELD_BYTES = 16 * 1024;
 const BLANK_LINE = '\r\n\r\n';
+const NO_BYTES = Buffer.alloc(0);
 const PARAMETER = /;\s*([\w*-]+)\s*=\s*(?:"((?:[^"\\]|\\.)*)"|([^;\s]*))/g;
 
 export interface FormSummary {
@@ -15,46 +16,76 @@ export interface FormSummary {
   readonly fileBytes: readonly number[];
 }
 
-/** Reads a `multipart/form-data` body in place, as far as it is well formed. */
-export function readForm(contentType: string, body: Buffer): FormSummary {
-  const fields = new Map<string, string>();
-  const fileBytes: number[] = [];
-  const [, quoted, bare] = /boundary=(?:"([^"]+)"|([^;\s]+))/i.exec(contentType) ?? [];
-  const boundary = quoted ?? bare ?? '';
-  if (boundary.length > MAX_BOUNDARY_LENGTH) {
-    throw new UncheckableCall(
-      `The form's boundary is longer than ${MAX_BOUNDARY_LENGTH} characters.`,
-    );
-  }
-  if (boundary === '') return { fields, fileBytes };
-  const delimiter = `\r\n--${boundary}`;
-  let start = body.indexOf(delimiter.trimStart());
-  for (let parts = 0; start >= 0; parts++) {
-    const end = body.indexOf(delimiter, start + 1);
-    if (end < 0) break;
-    if (parts === MAX_PARTS)
-      throw new UncheckableCall(`The form has more than ${MAX_PARTS} parts.`);
-    const headers = headersOf(body, start, end);
-    const { name, isFile } = dispositionOf(headers);
-    const valueStart = start + headers.length;
-    if (isFile) fileBytes.push(end - valueStart);
-    else if (name) {
-      fields.set(
-        name,
-        body.toString('utf8', valueStart, Math.min(end, valueStart + MAX_FIELD_BYTES)),
+/** Reads a `multipart/form-data` body as its bytes go by, split anywhere, as far as it is well formed. */
+export class FormReader implements FormSummary {
+  readonly fields = new Map<string, string>();
+  readonly fileBytes: number[] = [];
+  private readonly delimiter: string;
+  /** Those begun. What comes before the first is no part. */
+  private parts = 0;
+  private partBytes = 0;
+  /** As much of this part as its headers and a field can take up. */
+  private partStart: Buffer = NO_BYTES;
+  /** The last bytes, which may be the start of a delimiter. */
+  private undecided: Buffer = NO_BYTES;
+
+  constructor(contentType: string) {
+    const [, quoted, bare] = /boundary=(?:"([^"]+)"|([^;\s]+))/i.exec(contentType) ?? [];
+    const boundary = quoted ?? bare ?? '';
+    if (boundary.length > MAX_BOUNDARY_LENGTH) {
+      throw new UncheckableCall(
+        `The form's boundary is longer than ${MAX_BOUNDARY_LENGTH} characters.`,
       );
     }
-    start = end;
+    this.delimiter = boundary && `\r\n--${boundary}`;
   }
-  return { fields, fileBytes };
+
+  write(chunk: Buffer): void {
+    if (this.delimiter === '') return;
+    let bytes = joined(this.undecided, chunk);
+    for (;;) {
+      const sought = this.parts === 0 ? this.delimiter.trimStart() : this.delimiter;
+      const end = bytes.indexOf(sought, 0, 'latin1');
+      if (end < 0) break;
+      this.addToPart(bytes.subarray(0, end));
+      this.nextPart();
+      bytes = bytes.subarray(end + sought.length);
+    }
+    const decided = Math.max(0, bytes.length - this.delimiter.length);
+    this.addToPart(bytes.subarray(0, decided));
+    this.undecided = bytes.subarray(decided);
+  }
+
+  private addToPart(bytes: Buffer): void {
+    const room = MAX_HEADER_BYTES + MAX_FIELD_BYTES - this.partStart.length;
+    if (room > 0) this.partStart = joined(this.partStart, bytes.subarray(0, room));
+    this.partBytes += bytes.length;
+  }
+
+  private nextPart(): void {
+    const { partStart, partBytes } = this;
+    this.partStart = NO_BYTES;
+    this.partBytes = 0;
+    if (this.parts++ === 0) return;
+    if (this.parts > MAX_PARTS + 1) {
+      throw new UncheckableCall(`The form has more than ${MAX_PARTS} parts.`);
+    }
+    const headers = headersOf(partStart);
+    const { name, isFile } = dispositionOf(headers);
+    const from = headers.length;
+    if (isFile) this.fileBytes.push(partBytes - from);
+    else if (name) this.fields.set(name, partStart.toString('utf8', from, from + MAX_FIELD_BYTES));
+  }
 }
 
+const joined = (a: Buffer, b: Buffer): Buffer => (a.length === 0 ? b : Buffer.concat([a, b]));
+
 /** Up to and with the blank line. Empty if the part has none. */
-function headersOf(body: Buffer, start: number, end: number): string {
-  const head = body.toString('latin1', start, Math.min(end, start + MAX_HEADER_BYTES));
+function headersOf(part: Buffer): string {
+  const head = part.toString('latin1', 0, MAX_HEADER_BYTES);
   const blankLine = head.indexOf(BLANK_LINE);
   if (blankLine >= 0) return head.slice(0, blankLine + BLANK_LINE.length);
-  if (start + head.length === end) return '';
+  if (head.length === part.length) return '';
   throw new UncheckableCall(
     `A part of the form has more than ${MAX_HEADER_BYTES} bytes of headers.`,
   );

@@ -1,13 +1,22 @@
+import { JsonPicker } from '../json/picker';
+import { Leaf, Place } from '../json/shape';
 import { count, text } from '../json/values';
 import type { CallRequest, Operation } from '../types';
 import { UncheckableCall, UnreadableCall } from '../unreadable';
-import { readForm, type FormSummary } from './form-data';
+import { FormReader, type FormSummary } from './form-data';
 import { IMAGE_TOKENS, RECORDING_BYTES_PER_TOKEN } from './media-size';
 import { MAX_CHOICES, readCall } from './read-call';
 import { textTokens } from './text-size';
 
 /** Speech is billed by the character or by the audio made, either of which outweighs its text. */
 const SPEECH_TOKENS_PER_TEXT_TOKEN = 3;
+
+const MODEL_FIELD = new Place<Map<string, string>>({
+  model: new Leaf((fields, value) => fields.set('model', text(value) ?? '')),
+});
+
+const formReaderFor = (contentType = ''): FormReader | undefined =>
+  /^multipart\//i.test(contentType) ? new FormReader(contentType) : undefined;
 
 function fromForm(operation: Operation, { fields, fileBytes }: FormSummary): CallRequest {
   const isImage = operation.api === 'images' || operation.api === 'generation';
@@ -31,8 +40,10 @@ export function readMediaCall(
   contentType: string | undefined,
   body: Buffer,
 ): CallRequest {
-  if (contentType && /^multipart\//i.test(contentType)) {
-    return fromForm(operation, readForm(contentType, body));
+  const form = formReaderFor(contentType);
+  if (form) {
+    form.write(body);
+    return fromForm(operation, form);
   }
   try {
     const call = readCall(operation, body);
@@ -43,4 +54,19 @@ export function readMediaCall(
     if (!(error instanceof UnreadableCall) || error instanceof UncheckableCall) throw error;
     return fromForm(operation, { fields: new Map(), fileBytes: [body.length] });
   }
+}
+
+/** Reads such a call that is too large to keep. Given each chunk, it tells what is known so far. */
+export function followMediaCall(
+  operation: Operation,
+  contentType: string | undefined,
+  length: number,
+): (chunk: Buffer) => CallRequest {
+  const form = formReaderFor(contentType);
+  const fields = form?.fields ?? new Map<string, string>();
+  const reader = form ?? new JsonPicker(MODEL_FIELD, fields);
+  return (chunk) => {
+    reader.write(chunk, 0, chunk.length);
+    return fromForm(operation, { fields, fileBytes: [length] });
+  };
 }

@@ -1,0 +1,94 @@
+import { createHash, randomBytes } from 'node:crypto';
+import OpenAI, { toFile } from 'openai';
+import { eventually } from '../support/eventually';
+import { shareFetchDispatcher } from '../support/fetch-dispatcher';
+import { scene } from '../support/scene';
+
+beforeAll(shareFetchDispatcher);
+
+const MB = 2 ** 20;
+const RECORDING = Buffer.alloc(65 * MB, randomBytes(1009));
+const TRANSCRIBE = '/openai/v1/audio/transcriptions';
+const AS_FORM = { 'content-type': 'multipart/form-data; boundary=edge' };
+
+const part = (head: string, value: Buffer | string) => [
+  `--edge\r\nContent-Disposition: form-data; ${head}\r\n\r\n`,
+  value,
+  '\r\n',
+];
+const joined = (pieces) => Buffer.concat(pieces.map((piece) => Buffer.from(piece)));
+const file = part('name="file"; filename="talk.wav"', RECORDING);
+const form = (...parts) => joined([...parts.flat(), '--edge--\r\n']);
+const named = (model: string) => part('name="model"', model);
+const digest = (bytes: Buffer) => createHash('sha1').update(bytes).digest('hex');
+
+async function limited(limit: object, more = {}) {
+  const limits = [{ name: 'speech', match: { model: 'dear' }, ...limit }];
+  const { provider, proxy } = await scene({ limits, ...more });
+  provider.behaviour = (_, response) =>
+    response.setHeader('content-type', 'application/json').end('{"text":"Hello"}');
+  return { provider, proxy };
+}
+
+test.each([
+  ['a form that names it first', (model) => form(named(model), file), AS_FORM],
+  ['a form that names it last', (model) => form(file, named(model)), AS_FORM],
+  ['a form that names another first', (model) => form(named('a'), file, named(model)), AS_FORM],
+  [
+    'JSON',
+    (model) => joined(['{"url":"', Buffer.alloc(65 * MB, 'a'), `","model":"${model}"}`]),
+    {},
+  ],
+])('a denied model is found in 65 MB of %s', async (_, bodyFor, headers) => {
+  const { provider, proxy } = await limited({ deny: true });
+  const refused = await proxy.post(TRANSCRIBE, bodyFor('dear'), headers);
+  expect([refused.status, refused.headers.get('x-tokenweir-limit')]).toEqual([403, 'speech']);
+
+  const body = bodyFor('cheap');
+  expect((await proxy.post(TRANSCRIBE, body, headers)).status).toBe(200);
+  expect(provider.calls.map((call) => digest(call.body))).toEqual([digest(body)]);
+});
+
+test("a large recording counts once, under its model's limits and at its price", async () => {
+  const { provider, proxy } = await limited(
+    { requests: '1/day' },
+    { models: { dear: { price: 1 } } },
+  );
+  const openai = new OpenAI({ baseURL: `${proxy.url}/openai/v1`, apiKey: 'k', maxRetries: 0 });
+  const transcribe = async () =>
+    openai.audio.transcriptions.create({ file: await toFile(RECORDING, 'a.wav'), model: 'dear' });
+  expect(await transcribe()).toEqual({ text: 'Hello' });
+  await expect(transcribe()).rejects.toThrow(OpenAI.RateLimitError);
+
+  expect(provider.calls).toHaveLength(1);
+  const count = (status) => proxy.metric('ai_api_requests_total', { model: 'dear', status });
+  await eventually(async () =>
+    expect([await count('success'), await count('rate_limited')]).toEqual([1, 1]),
+  );
+  // With no usage in the reply, a token is estimated for each 600 bytes.
+  expect(await proxy.metric('ai_api_cost_dollars_total')).toBeCloseTo((65 * MB) / 600 / 1e6, 3);
+});
+
+test('a refused upload is not sent again with the next key, and leaves no slot taken', async () => {
+  const limits = [
+    { name: 'none', match: { model: 'dear' }, per: 'key', requests: '1/day' },
+    { name: 'one', concurrency: 1 },
+  ];
+  const providers = { openai: { keys: [{ name: 'A' }, { name: 'B' }] } };
+  const { provider, proxy } = await scene({ limits, providers }, { keys: { A: 'a', B: 'b' } });
+  for (const _ of ['A', 'B']) expect((await proxy.chat({ model: 'dear' })).status).toBe(200);
+
+  expect((await proxy.post(TRANSCRIBE, form(file, named('dear')), AS_FORM)).status).toBe(429);
+  expect((await proxy.chat()).status).toBe(200);
+  expect(provider.calls.map(({ json }) => json?.model)).toEqual(['dear', 'dear', 'gpt-4.1']);
+});
+
+test.each([
+  ['too many parts', () => form(file, ...Array(1000).fill(named('dear'))), {}, 400],
+  ['too long a name', () => form(file, named('m'.repeat(2049))), {}, 400],
+  ['compression', () => form(file), { 'content-encoding': 'gzip' }, 413],
+])('a large form cannot hide its model behind %s', async (_, body, headers, status) => {
+  const { provider, proxy } = await limited({ match: { model: 'other' }, deny: true });
+  expect((await proxy.post(TRANSCRIBE, body(), { ...AS_FORM, ...headers })).status).toBe(status);
+  expect(provider.calls).toEqual([]);
+});
