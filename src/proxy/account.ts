@@ -3,6 +3,7 @@ import { isEnforcedDeny } from '../limiter/refusals';
 import type { Admission, Refusal, Ticket } from '../limiter/types';
 import type { AppliedLimit, CallFacts } from '../policy/types';
 import { Bill, NOT_SERVED } from './bill';
+import { limitsForAnyModel } from './any-model';
 import type { Order } from './order';
 import type { Target } from './targets';
 
@@ -79,6 +80,7 @@ export class Account {
     const { services, payload } = this.order;
     const matcher = services.currentMatcher();
     const now = Date.now();
+    if (payload.awaitsModel) return limitsForAnyModel(matcher, facts, now);
     const limits = matcher.match(facts, now);
     const denying = payload.request?.fallbackModels
       ?.flatMap((model) => matcher.match({ ...facts, model }, now))

@@ -24,6 +24,7 @@ export class Payload {
   request: CallRequest | undefined = undefined;
   size = 0;
   private follow: Follower | undefined = undefined;
+  private bytesToFollow = 0;
 
   constructor(
     private readonly call: Call,
@@ -39,6 +40,7 @@ export class Payload {
     const encoding = wanted ? encodingOf(this.call.header('content-encoding')) : undefined;
     if (media && !encoding && (length ?? 0) > MAX_METERED_BYTES) {
       this.follow = followRequest(operation, this.call, length!);
+      this.bytesToFollow = length!;
       return void this.readOn(NO_BODY);
     }
     if (!wanted && (length === undefined || length > MAX_KEPT_BYTES)) return;
@@ -59,10 +61,17 @@ export class Payload {
     return this.follow !== undefined;
   }
 
-  /** The model's name, if this chunk told it. */
+  /** The rest of it may still name a model. */
+  get awaitsModel(): boolean {
+    return this.bytesToFollow > 0 && !this.request;
+  }
+
+  /** The model's name, if this chunk told it: empty if it was the last, and none did. */
   readOn(chunk: Buffer): string | undefined {
     const request = this.follow!(chunk);
-    if (request.model === (this.request?.model ?? '')) return undefined;
+    this.bytesToFollow -= chunk.length;
+    const known = this.awaitsModel ? '' : this.request?.model;
+    if (request.model === known) return undefined;
     this.request = request;
     return request.model;
   }

@@ -49,6 +49,27 @@ test.each([
   expect(provider.calls.map((call) => digest(call.body))).toEqual([digest(body)]);
 });
 
+test.each([
+  ['an exception', { except: { model: ['chea?', 'other'] } }],
+  ['an override', { overrides: [{ match: { model: 'cheap' }, requests: '9/day' }] }],
+])('where %s allows some models, only those pass', async (_, allowing) => {
+  const { provider, proxy } = await limited({ match: {}, deny: true, ...allowing });
+  const statusOf = async (...parts) =>
+    (await proxy.post(TRANSCRIBE, form(file, ...parts), AS_FORM)).status;
+  expect([await statusOf(named('dear')), await statusOf()]).toEqual([403, 403]);
+  expect(provider.calls).toEqual([]);
+  expect(await statusOf(named('cheap'))).toBe(200);
+});
+
+test('a provider that is denied whatever the model is sent nothing', async () => {
+  const except = { provider: 'groq', model: 'cheap' };
+  const { provider, proxy } = await limited({ match: {}, deny: true, except });
+  let connections = 0;
+  provider.server.on('connection', () => connections++);
+  expect((await proxy.post(TRANSCRIBE, form(file, named('cheap')), AS_FORM)).status).toBe(403);
+  expect(connections).toBe(0);
+});
+
 test("a large recording counts once, under its model's limits and at its price", async () => {
   const { provider, proxy } = await limited(
     { requests: '1/day' },
