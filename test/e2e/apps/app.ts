@@ -15,6 +15,14 @@ const calls = {
     const reply = await openai.chat.completions.create({ model, messages, max_tokens: 20 });
     return reply.choices[0].message.content;
   },
+  async large(model) {
+    const content = 'word '.repeat(6 * 2 ** 20);
+    const reply = await openai.chat.completions.create({
+      model,
+      messages: [{ role: 'user', content }],
+    });
+    return reply.choices[0].message.content;
+  },
   async stream(model) {
     let text = '';
     for await (const chunk of await openai.chat.completions.create({
