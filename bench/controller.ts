@@ -2,7 +2,7 @@
 //   test/e2e/run.sh -- node scripts/run.mjs bench/controller.ts
 import { cpus } from 'node:os';
 import { createNamespace } from '../test/e2e/support/cluster';
-import { measureFanOut, measureStarts, median } from '../test/e2e/support/scale';
+import { measureFanOut, measureIdle, measureStarts, median } from '../test/e2e/support/scale';
 import { setUpWorld } from '../test/e2e/support/world';
 
 const spread = (ms: number[]): string =>
@@ -22,6 +22,8 @@ async function main(): Promise<void> {
   report('Pod start without the sidecar', spread(plain));
   report('Pod start with it', spread(injected));
   report('Added', `${added} ms`, added < 2000);
+  const idle = await measureIdle('starts');
+  report("An idle sidecar's memory", `${Math.round(idle)} MB`, idle <= 70);
 
   const size = { sidecars: 2000, namespaces: 500, configMaps: 500, edits: 20 };
   const { connectMs, editMs, peakMegabytes } = await measureFanOut(size);

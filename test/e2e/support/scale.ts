@@ -25,6 +25,12 @@ async function inBatches<T>(count: number, size: number, make: (index: number) =
   return results;
 }
 
+/** The resident memory of a container's first process: now, or at its peak. */
+async function kilobytesOf(container: string, field: 'VmRSS' | 'VmHWM') {
+  const line = await kubectl(`exec ${container} -- grep ${field} /proc/1/status`);
+  return Number(/\d+/.exec(line)[0]);
+}
+
 const limitsNamed = (prefix: string, length: number) =>
   Array.from({ length }, (_, index) => ({
     name: `${prefix}-${index}`,
@@ -101,10 +107,8 @@ export async function measureFanOut({ sidecars, namespaces, configMaps, edits })
     }
     // Scrapes are part of its usual work.
     for (let i = 0; i < 3; i++) await gauge('sidecars');
-    const status = await kubectl(
-      `-n tokenweir exec ${replica.metadata.name} -- cat /proc/1/status`,
-    );
-    const peakMegabytes = (Number(/VmHWM:\s*(\d+)/.exec(status)[1]) * 1024) / 1e6;
+    const peakMegabytes =
+      ((await kilobytesOf(`-n tokenweir ${replica.metadata.name}`, 'VmHWM')) * 1024) / 1e6;
     return {
       connectMs,
       editMs,
@@ -141,6 +145,14 @@ export async function measureStarts(namespace: string, rounds: number) {
     injected.push(await startMs(namespace, `injected-${round}`, INJECT));
   }
   return { plain, injected };
+}
+
+/** A sidecar's memory in MB, once it has rested for 10 s. */
+export async function measureIdle(namespace: string) {
+  await apply(pod(namespace, 'idle', INJECT));
+  await readyPod(namespace, 'idle');
+  await sleep(10_000);
+  return (await kilobytesOf(`-n ${namespace} idle -c tokenweir`, 'VmRSS')) / 1024;
 }
 
 export const median = (values: number[]) => values.toSorted((a, b) => a - b)[values.length >> 1];
