@@ -1,4 +1,5 @@
-// Times matching, loading and merging: node scripts/run.mjs bench/policy.ts
+// Times matching, loading, merging and the check of routes: node scripts/run.mjs bench/policy.ts
+import { MOST } from '../src/policy/bounds';
 import { checkConfigMap, loadPolicy, mergeParts } from '../src/policy/load';
 import { LimitMatcher } from '../src/policy/matcher';
 import type { CallFacts } from '../src/policy/types';
@@ -67,3 +68,43 @@ const parts = times(
       .part!,
 );
 console.log(`500 ConfigMaps: ${quickest(10, () => mergeParts(parts)).toFixed(1)} ms to merge`);
+
+const list = (key: string, count: number, make: (i: number) => string): string =>
+  `${key}:\n${times(count, (i) => `  ${make(i)}\n`).join('')}`;
+
+const DENIED = [
+  (i: number): string => `provider: openai, model: "old-${i}-*"`,
+  (i: number): string => `model: ["m-*", old-${i}], team: team-${i}`,
+  (i: number): string => `user: "*@customer-${i}.example"`,
+];
+
+/** All targets of a route but its last are denied, so each has to be looked at. */
+function routedPolicy(routes: number, targets: number, limits: number, models: number): string[] {
+  const target = (route: number, i: number): string =>
+    `{ provider: openai, model: m-${route}-${i}${i < targets - 1 ? '-beta' : ''} }`;
+  const route = (i: number): string =>
+    `- { name: r${i}, match: { model: auto-${i} }, order: value, to: [${times(targets, (j) => target(i, j))}] }`;
+  const denied = (i: number): string => (i < limits - 1 ? DENIED[i % 3]!(i) : 'model: "*-beta"');
+  return [
+    list('routes', routes, route),
+    list('limits', limits, (i) => `- { name: no-${i}, match: { ${denied(i)} }, deny: true }`),
+    list('models', models, (i) => `"m-${i}-*": { price: 1, quality: 5 }`),
+  ];
+}
+
+for (const [routes, targets, limits, models] of [
+  [100, 2, 100, 100],
+  [1000, 2, 1000, 1000],
+  [MOST.routes, MOST.targets, MOST.limits, MOST.models],
+] as const) {
+  const routed = routedPolicy(routes, targets, limits, models).map((p, i) => {
+    const checked = checkConfigMap({ name: `p${i}`, namespace: 'a', data: { p }, platform: true });
+    if (checked.faults) throw new Error(checked.faults[0]!.cause);
+    return checked.part;
+  });
+  const mergeMs = quickest(3, () => {
+    for (const [fault] of mergeParts(routed).rejected.values()) throw new Error(fault!.cause);
+  });
+  const size = `${routes} routes of ${targets} targets, ${limits} denials, ${models} models`;
+  console.log(`${size}: ${mergeMs.toFixed(0)} ms to merge and check`);
+}

@@ -8,6 +8,7 @@ import { PriceList } from './prices/price-list';
 import { BUILT_IN_PROVIDERS } from './providers';
 import { LARGEST_AMOUNT } from './quantities';
 import { routeFlaws } from './route-check';
+import { RouteObstacles } from './route-obstacles';
 import { Router } from './routes';
 import type { ModelEntry, Policy, Route } from './types';
 import type { Path } from './tree';
@@ -44,10 +45,12 @@ export function referenceChecker(fragments: readonly Fragment[]): (fragment: Fra
 export class PolicyChecker {
   private readonly prices: PriceList;
   private readonly router: Router;
+  private readonly obstacles: RouteObstacles;
 
   constructor(private readonly policy: Policy) {
     this.prices = new PriceList(policy);
     this.router = new Router(policy, this.prices);
+    this.obstacles = new RouteObstacles(policy);
   }
 
   /** The faults with which a document cannot be in force at all. */
@@ -75,7 +78,7 @@ export class PolicyChecker {
       ),
       ...routes.flatMap((route, position) =>
         this.hasProviders(route)
-          ? routeFlaws(route, this.policy, this.router).map(({ path, cause }) =>
+          ? routeFlaws(route, this.policy, this.router, this.obstacles).map(({ path, cause }) =>
               faultAt(fragment, ['routes', position, ...path], cause),
             )
           : [],

@@ -21,6 +21,10 @@ const piecesOf = (glob: string): string[] =>
     .filter(Boolean)
     .map((piece) => piece.slice(-LONGEST_PIECE));
 
+export function append<K, V>(map: Map<K, V[]>, key: K, value: V): void {
+  if (!map.get(key)?.push(value)) map.set(key, [value]);
+}
+
 /** Finds the globs that match a text, in a time that does not grow with those that do not. */
 export class GlobIndex<T> {
   private readonly literals = new Map<string, readonly T[]>();

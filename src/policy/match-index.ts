@@ -1,4 +1,4 @@
-import { GlobIndex } from './glob-index';
+import { append, GlobIndex } from './glob-index';
 import { cachedSpellings, withPlainGlobs } from './model-names';
 import type { Attribute, CallFacts, Match } from './types';
 import { ATTRIBUTES } from './vocabulary';
@@ -27,10 +27,6 @@ interface Node {
   readonly branches: readonly { attribute: Attribute; children: GlobIndex<Node> }[];
   /** The last search that came here; several globs of one list may lead to a node. */
   search: number;
-}
-
-function append<K, V>(map: Map<K, V[]>, key: K, value: V): void {
-  if (!map.get(key)?.push(value)) map.set(key, [value]);
 }
 
 function buildNode(rules: readonly Rule[], depth: number): Node {

@@ -1,9 +1,9 @@
 import { quote } from './fault';
 import { compileGlobs, hasWildcard } from './glob';
-import { modelSpellings } from './model-names';
 import { BUILT_IN_PROVIDERS } from './providers';
+import type { RouteObstacles } from './route-obstacles';
 import { exclusion, isRoutable, ONLY_TEXT_IS_ROUTED, type Router } from './routes';
-import type { Attribute, Limit, Match, Policy, Route, RouteTarget } from './types';
+import type { Policy, Route, RouteTarget } from './types';
 import { ENDPOINTS } from './vocabulary';
 import type { Path } from './tree';
 
@@ -24,17 +24,19 @@ function callerEndpoints(route: Route, callers: readonly string[]): readonly str
   return [...new Set(callers.flatMap((name) => BUILT_IN_PROVIDERS.get(name)?.native ?? ENDPOINTS))];
 }
 
-function targetFlaw(route: Route, target: RouteTarget, policy: Policy): string | undefined {
+/** Tells why the route's callers cannot be sent to a provider, if they cannot. */
+function providerChecker(route: Route, policy: Policy): (name: string) => string | undefined {
   const callers = matching(route.match.provider ?? ['*'], Object.keys(policy.providers));
-  if (callers.includes(target.provider)) return undefined;
-  const provider = policy.providers[target.provider]!;
-  const builtIn = BUILT_IN_PROVIDERS.get(provider.name);
   const endpoints = callerEndpoints(route, callers);
-  if (builtIn && endpoints.every((endpoint) => builtIn.lacks.includes(endpoint))) {
-    return `${provider.name} does not speak the caller's API (${endpoints.join(', ')}), and nothing is translated`;
-  }
-  if (provider.keys.length > 0) return undefined;
-  return `${provider.name} has no \`keys\`, and a caller's own key is never sent to another provider`;
+  return (name) => {
+    if (callers.includes(name)) return undefined;
+    const builtIn = BUILT_IN_PROVIDERS.get(name);
+    if (builtIn && endpoints.every((endpoint) => builtIn.lacks.includes(endpoint))) {
+      return `${name} does not speak the caller's API (${endpoints.join(', ')}), and nothing is translated`;
+    }
+    if (policy.providers[name]!.keys.length > 0) return undefined;
+    return `${name} has no \`keys\`, and a caller's own key is never sent to another provider`;
+  };
 }
 
 /** The models that a target may stand for; none where that depends on the call. */
@@ -50,75 +52,31 @@ export function lastingExclusion(
   target: RouteTarget,
   router: Router,
 ): string | undefined {
-  const causes = modelsOf(route, target).map((model) =>
-    exclusion(route, router.rate(target.provider, model)),
-  );
-  return causes.includes(undefined) ? undefined : causes[0];
+  let first: string | undefined;
+  for (const model of modelsOf(route, target)) {
+    const cause = exclusion(route, router.rate(target.provider, model));
+    if (!cause) return undefined;
+    first ??= cause;
+  }
+  return first;
 }
 
 export const targetName = ({ provider, model }: Omit<RouteTarget, 'weight'>): string =>
   model ? `${provider}/${model}` : provider;
 
-/** Whether every call that `later` matches is taken by `earlier`. */
-function shadows(earlier: Route, later: Route): boolean {
-  if ((earlier.inputTokensBelow ?? Infinity) < (later.inputTokensBelow ?? Infinity)) return false;
-  if (earlier.tools !== undefined && earlier.tools !== later.tools) return false;
-  return coversMatch(earlier.match, later.match);
-}
-
-/** Every route is held against every earlier route and every `deny`, so each list is compiled once. */
-const coverTests = new WeakMap<readonly string[], (glob: string) => boolean>();
-
-function coverTest(wide: readonly string[]): (glob: string) => boolean {
-  if (!coverTests.has(wide)) {
-    // Read as text, a glob is matched by a wider one, unless a `?` stands in for its `*`.
-    const matches = compileGlobs(wide.filter((glob) => !glob.includes('?')));
-    const written = new Set(wide);
-    coverTests.set(wide, (glob) => written.has(glob) || matches(glob));
-  }
-  return coverTests.get(wide)!;
-}
-
-/** Whether `outer` matches every call that `inner` does. */
-const coversMatch = (outer: Match, inner: Match): boolean =>
-  (Object.keys(outer) as Attribute[]).every((attribute) => {
-    const wide = outer[attribute];
-    return !wide || (inner[attribute] ?? ['*']).every(coverTest(wide));
-  });
-
-const alwaysDenies = (limit: Limit): boolean =>
-  limit.allowance.deny &&
-  limit.mode === 'enforce' &&
-  limit.overrides.length === 0 &&
-  !(limit.except ?? limit.until ?? limit.namespace);
-
-/**
- * A limit that refuses every call at this target. One that names the route's own calls too does not
- * count: it is meant to stop them, and no route may stand in the way of such an edit.
- */
-function lastingDenial(route: Route, target: RouteTarget, policy: Policy): Limit | undefined {
-  const models = target.model
-    ? modelSpellings(target.model).map((name) => [name])
-    : [route.match.model];
-  const calls = models.map((model) => ({ ...route.match, provider: [target.provider], model }));
-  return policy.limits.find(
-    (limit) =>
-      alwaysDenies(limit) &&
-      calls.some((call) => coversMatch(limit.match, call)) &&
-      !coversMatch(limit.match, route.match),
-  );
-}
-
 /** Expects every provider that the route names to be defined. */
-export function routeFlaws(route: Route, policy: Policy, router: Router): Flaw[] {
+export function routeFlaws(
+  route: Route,
+  policy: Policy,
+  router: Router,
+  obstacles: RouteObstacles,
+): Flaw[] {
   const flaws: Flaw[] = [];
   const add = (path: Path, why: string): void => {
     flaws.push({ path, cause: `the route ${quote(route.name)} can never work: ${why}` });
   };
 
-  const earlier = policy.routes
-    .slice(0, policy.routes.indexOf(route))
-    .find((each) => shadows(each, route));
+  const earlier = obstacles.shadowing(route);
   if (earlier) add(['match'], `the earlier route ${quote(earlier.name)} takes all of its calls`);
 
   const endpoints = matching(route.match.endpoint ?? ['*'], ENDPOINTS);
@@ -126,8 +84,9 @@ export function routeFlaws(route: Route, policy: Policy, router: Router): Flaw[]
     add(['match', 'endpoint'], ONLY_TEXT_IS_ROUTED);
   }
 
+  const providerFlaw = providerChecker(route, policy);
   route.to.forEach((target, position) => {
-    const why = targetFlaw(route, target, policy);
+    const why = providerFlaw(target.provider);
     if (why) add(['to', position], why);
     if (route.order !== 'value') return;
     const unrated = modelsOf(route, target).find(
@@ -140,8 +99,9 @@ export function routeFlaws(route: Route, policy: Policy, router: Router): Flaw[]
     );
   });
 
+  const denialOf = obstacles.denialFinder(route);
   const exclusions = route.to.map((target) => {
-    const denial = lastingDenial(route, target, policy);
+    const denial = denialOf(target);
     return denial
       ? `the limit ${quote(denial.name)} denies it`
       : lastingExclusion(route, target, router);

@@ -1,13 +1,13 @@
 import { MOST } from '../bounds';
-import { compileGlobs, hasWildcard } from '../glob';
+import { hasWildcard } from '../glob';
+import { append, GlobIndex } from '../glob-index';
 import { modelSpellings, withPlainGlobs } from '../model-names';
 import { remembering } from '../remembering';
 import type { ModelEntry, Policy, Price } from '../types';
 import { builtInPrices, priceNow, type PricePeriod } from './built-in';
 
-interface Entry extends ModelEntry {
-  readonly matches: (lowerCaseName: string) => boolean;
-}
+/** The entries for any of a model's spellings. An earlier one wins. */
+type Entries = (spellings: readonly string[]) => ModelEntry[];
 
 interface ModelFacts {
   readonly periods: readonly PricePeriod[];
@@ -21,18 +21,24 @@ interface ModelFacts {
 const specificity = ({ glob }: ModelEntry): number =>
   glob.replace(/[*?]/g, '').length + (hasWildcard(glob) ? 0 : 0.5);
 
-const compile = (entries: readonly ModelEntry[]): Entry[] =>
-  entries
-    .toSorted((a, b) => specificity(b) - specificity(a))
-    .map((entry) => ({
-      ...entry,
-      matches: compileGlobs(withPlainGlobs([entry.glob.toLowerCase()])),
-    }));
+function compile(entries: readonly ModelEntry[]): Entries {
+  const ranked = entries.toSorted((a, b) => specificity(b) - specificity(a));
+  const ranksByGlob = new Map<string, number[]>();
+  ranked.forEach(({ glob }, rank) => {
+    for (const each of withPlainGlobs([glob.toLowerCase()])) append(ranksByGlob, each, rank);
+  });
+  const index = new GlobIndex(ranksByGlob);
+  return (spellings) => {
+    const ranks: number[] = [];
+    for (const name of spellings) index.collect(name, ranks);
+    return ranks.sort((a, b) => a - b).map((rank) => ranked[rank]!);
+  };
+}
 
 /** What each model costs under one policy: as the policy says, else as the built-in table does. */
 export class PriceList {
   private readonly providers = new Map<string, (model: string) => ModelFacts>();
-  private readonly everywhere: readonly Entry[];
+  private readonly everywhere: Entries;
 
   constructor(
     policy: Pick<Policy, 'providers' | 'models'>,
@@ -40,7 +46,8 @@ export class PriceList {
   ) {
     this.everywhere = compile(policy.models);
     for (const [name, { url, models }] of Object.entries(policy.providers)) {
-      const entries = [...compile(models), ...this.everywhere];
+      const own = compile(models);
+      const entries: Entries = (spellings) => [...own(spellings), ...this.everywhere(spellings)];
       this.providers.set(
         name,
         remembering((model) => resolve(name, url, entries, model)),
@@ -76,12 +83,14 @@ export class PriceList {
 function resolve(
   provider: string,
   url: string,
-  entries: readonly Entry[],
+  entries: Entries,
   model: string,
-  sameAsSteps = 0,
+  followed: readonly ModelEntry[] = [],
 ): ModelFacts {
+  const sameAsSteps = followed.length;
   const spellings = modelSpellings(model);
-  const matching = entries.filter((entry) => spellings.some(entry.matches));
+  // Each entry is followed once, so `"gpt-*": { sameAs: gpt-4.1 }` ends at the built-in price.
+  const matching = entries(spellings).filter((entry) => !followed.includes(entry));
   const quality = matching.find((entry) => entry.quality !== undefined)?.quality;
   const priced = matching.find((entry) => entry.price ?? entry.sameAs);
   if (!priced) {
@@ -91,8 +100,6 @@ function resolve(
   if (!priced.sameAs || sameAsSteps === MOST.sameAsSteps) {
     return { periods: [{ price: priced.price }], stated: true, quality, sameAsSteps };
   }
-  // Each entry is followed once, so `"gpt-*": { sameAs: gpt-4.1 }` ends at the built-in price.
-  const rest = entries.filter((entry) => entry !== priced);
-  const same = resolve(provider, url, rest, priced.sameAs, sameAsSteps + 1);
+  const same = resolve(provider, url, entries, priced.sameAs, [...followed, priced]);
   return { ...same, stated: true, quality: quality ?? same.quality };
 }
