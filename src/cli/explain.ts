@@ -81,7 +81,10 @@ export function explainCommand(): Command {
     repeatable('--config <file>', 'a policy to use in place of the live one; repeatable'),
     flag('--provider <name>', 'the provider that is called').makeOptionMandatory(),
     flag('--model <name>', 'the model that is asked for').makeOptionMandatory(),
-    flag('--endpoint <name>', "the API (default: the provider's own for chat)"),
+    flag(
+      '--endpoint <name>',
+      "the API as a policy names it, or interactions (default: the provider's own for chat)",
+    ),
     flag('--cluster <name>', "the caller's cluster"),
     flag('--namespace <name>', "the caller's namespace"),
     flag('--team <name>', "the caller's team (default: the namespace's)"),

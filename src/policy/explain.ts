@@ -47,6 +47,15 @@ export interface Explanation {
   readonly otherTargets: readonly LeftOut[];
 }
 
+/** Policies know Gemini's interactions as `other`, of whose calls they alone are routed. */
+const INTERACTIONS = 'interactions';
+
+/** Why no route takes a call to this endpoint, if none does. */
+function whyUnrouted(endpoint: string): string | undefined {
+  if (endpoint !== 'other') return isRoutable(endpoint) ? undefined : ONLY_TEXT_IS_ROUTED;
+  return `of the calls to other, only Gemini's interactions are routed; for one of those, give --endpoint ${INTERACTIONS}`;
+}
+
 /** The first attribute of `match` that does not hold, in words. */
 function mismatch(match: Match, facts: CallFacts): string | undefined {
   const failed = ATTRIBUTES.find(
@@ -89,10 +98,11 @@ export function explain(
   call: CallShape,
   nowMs: number,
 ): Explanation {
+  const endpoint = requireKnown('endpoint', asked.endpoint, [...ENDPOINTS, INTERACTIONS]);
   const facts = {
     ...asked,
     provider: requireKnown('provider', asked.provider, Object.keys(policy.providers)),
-    endpoint: requireKnown('endpoint', asked.endpoint, ENDPOINTS),
+    endpoint: endpoint === INTERACTIONS ? 'other' : endpoint,
     tier: requireKnown('tier', asked.tier, Object.keys(policy.tiers)),
   };
   const prices = new PriceList(policy, () => nowMs);
@@ -120,7 +130,8 @@ export function explain(
     };
   };
 
-  const route = isRoutable(facts.endpoint) ? router.find(facts, call) : undefined;
+  const unrouted = whyUnrouted(endpoint);
+  const route = unrouted ? undefined : router.find(facts, call);
   const targets = route
     ? router
         .targets(route, facts.model, () => 0)
@@ -129,7 +140,7 @@ export function explain(
   const taken = targets.length > 0 ? route : undefined;
   const whyNotRoute = (other: Route): string => {
     if (other === route) return 'it leaves no target, so the call goes where it asked';
-    const otherwise = route ? 'an earlier route matches' : ONLY_TEXT_IS_ROUTED;
+    const otherwise = unrouted ?? 'an earlier route matches';
     return mismatch(other.match, facts) ?? shapeMismatch(other, call) ?? otherwise;
   };
   return {
