@@ -18,7 +18,7 @@ const PATIENT_CLOSING_MS = 25_000;
 
 /** What this pod has taken and owes, and the routine that keeps the store told of it. */
 export class Accounts {
-  readonly mirrors = new Mirrors();
+  readonly mirrors = new Mirrors((mirror) => this.needs(mirror));
   readonly outbox = new Outbox();
   readonly rows = new Rows();
   readonly shares = new Shares(this.outbox, () => Math.max(1, this.pods, this.link.pods));
@@ -44,6 +44,7 @@ export class Accounts {
       up: () => {
         this.shares.end(this.mirrors.all(), clock.now());
         this.flush(clock.now());
+        this.mirrors.prune();
         events.up();
       },
       wiped: () => {
@@ -117,6 +118,12 @@ export class Accounts {
     }
   }
 
+  /** Bounded by the open calls, the budgets that are owed, and the buckets known as an outage began. */
+  private needs(mirror: Mirror): boolean {
+    if (mirror.calls > 0 || (!this.link.up && mirror.level)) return true;
+    return mirror.rule.kind === 'budget' && this.outbox.owed(mirror) !== 0;
+  }
+
   private endLease(lane: Lane): void {
     this.owe(lane.mirror, -lane.lease.left);
     lane.lease.left = 0;
@@ -134,7 +141,7 @@ export class Accounts {
   }
 
   private budgets(now: number): Mirror[] {
-    return [...this.mirrors.all()].filter(({ rule, ends }) => rule.kind === 'budget' && ends > now);
+    return this.mirrors.all().filter(({ rule, ends }) => rule.kind === 'budget' && ends > now);
   }
 
   private beat(): void {

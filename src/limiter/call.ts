@@ -1,10 +1,12 @@
 import type { Step } from './step';
 import type { Admission, Demand } from './types';
 
+const NO_STEPS: readonly Step[] = [];
+
 /** A call from its arrival until it is admitted or refused. */
 export class Call {
   readonly deadline: number;
-  steps: readonly Step[] = [];
+  steps = NO_STEPS;
   /** When a budget's period ends, and the steps have to be worked out again. */
   staleAt = 0;
   /** The store is being asked, for it or for a lease that it needs. */
@@ -23,6 +25,12 @@ export class Call {
     readonly arrivedAt: number,
   ) {
     this.deadline = arrivedAt + demand.maxWaitMs;
+  }
+
+  /** Lets its buckets be forgotten. */
+  dropSteps(): void {
+    for (const { lane } of this.steps) lane.mirror.calls--;
+    this.steps = NO_STEPS;
   }
 
   /** A round trip to the store does not count as waiting. */

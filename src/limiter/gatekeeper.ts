@@ -57,7 +57,7 @@ export class Gatekeeper implements Parts {
 
   /** Decides here where the pod knows enough, and otherwise asks. */
   attempt(call: Call, now = this.accounts.clock.now()): void {
-    if (call.demand.caller.left) return this.finish(call, LEFT);
+    if (call.demand.caller.left) return this.dismiss(call, LEFT);
     if (now >= call.staleAt) plan(this, call, now);
 
     let blocker: Step | undefined;
@@ -102,14 +102,14 @@ export class Gatekeeper implements Parts {
     for (const call of free) this.queue.stepOut(call);
     for (const call of free) {
       const denied = denial(call.demand);
-      if (denied) this.finish(call, denied);
+      if (denied) this.dismiss(call, denied);
       else this.attempt(call);
     }
   }
 
   expire(call: Call): void {
     const now = this.accounts.clock.now();
-    if (call.demand.caller.left) this.finish(call, LEFT);
+    if (call.demand.caller.left) this.dismiss(call, LEFT);
     else if (call.place) this.turnAway(call, call.place, call.place.lane.line.reason, now);
   }
 
@@ -169,7 +169,7 @@ export class Gatekeeper implements Parts {
   private block(call: Call, step: Step, now: number): void {
     const { queue } = this;
     const { reason } = step.lane.line;
-    if (call.demand.caller.left) return this.finish(call, LEFT);
+    if (call.demand.caller.left) return this.dismiss(call, LEFT);
     const deadline = call.deadline + (call.place ? GRACE_MS : 0);
     // A share says little of when a turn will come: the store may be back in a moment.
     const knowsTurn = this.accounts.link.up || isHeld(step);
@@ -193,7 +193,7 @@ export class Gatekeeper implements Parts {
       return this.attempt(call, now);
     }
     this.accounts.tally(lane, true);
-    this.finish(call, refusal(call, step, reason, this.queue.turnAt(call, step, now), now));
+    this.dismiss(call, refusal(call, step, reason, this.queue.turnAt(call, step, now), now));
   }
 
   private pass(call: Call, holdId: number, now: number): void {
@@ -210,6 +210,11 @@ export class Gatekeeper implements Parts {
     const { left } = call.demand.caller;
     this.finish(call, left ? LEFT : ticket);
     if (left) ticket.cancel();
+  }
+
+  private dismiss(call: Call, result: Admission): void {
+    call.dropSteps();
+    this.finish(call, result);
   }
 
   private finish(call: Call, result: Admission): void {

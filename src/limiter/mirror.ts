@@ -21,6 +21,8 @@ export class Mirror {
   sent = 0;
   /** What this pod's calls in flight hold. */
   held = 0;
+  /** How many of this pod's calls, waiting or in flight, have a step here. */
+  calls = 0;
   /** What this pod took: fading like the store's `flow`, and over the time the bucket fills in. */
   private own = 0;
   private recent = 0;

@@ -115,6 +115,7 @@ export class Pass implements Ticket {
     this.book(settlement, steps, now);
     for (const step of steps) if (isHeld(step)) step.lane.mirror.held -= step.need;
     if (this.holdId) accounts.outbox.release(this.holdId);
+    this.call.dropSteps();
 
     // Only now, so that a waiting call's ask carries the whole settlement with it.
     for (const step of steps) {

@@ -8,6 +8,7 @@ function addStep(call: Call, steps: Step[], lane: Lane): void {
   const { demand } = call;
   const earlier = demand.replaces instanceof Pass ? demand.replaces.took(lane) : undefined;
   steps.push(stepFor(lane, demand, earlier));
+  lane.mirror.calls++;
   call.staleAt = Math.min(call.staleAt, lane.mirror.ends);
 }
 
@@ -28,5 +29,6 @@ export function plan({ accounts: { mirrors }, quotas }: Parts, call: Call, now: 
       addStep(call, steps, mirrors.lane(rule, quota.name, priority, now));
     }
   }
+  call.dropSteps();
   call.steps = steps;
 }

@@ -20,7 +20,7 @@ function viewOf(mirror: Mirror, used: number): BucketView[] {
 
 /** What this pod last saw, with what it has done since. */
 export function seenViews({ mirrors, outbox }: Accounts, now: number): BucketView[] {
-  return [...mirrors.all()].flatMap((mirror) => {
+  return [...mirrors.recent()].flatMap((mirror) => {
     if (mirror.ends <= now) return [];
     if (mirror.rule.kind === 'slots') {
       const isFresh = mirror.level && now - mirror.seenAt < SLOTS_SEEN_MS;
