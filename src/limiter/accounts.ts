@@ -103,7 +103,7 @@ export class Accounts {
     this.closed = true;
     this.heartbeat?.cancel();
     this.link.stop();
-    this.link.member = false;
+    this.link.setMember(false);
     for (const lane of this.leased) this.endLease(lane);
     if (!this.link.up) this.shares.end(this.mirrors.all(), this.clock.now());
     this.ticker?.cancel();

@@ -50,7 +50,7 @@ export class Limiter extends EventEmitter<Events> {
 
   /** Answers at once unless the call has to wait, or a remote store be asked. Never rejects. */
   admit(demand: Demand): Admission | Promise<Admission> {
-    this.accounts.link.member = true;
+    this.accounts.link.setMember(true);
     return this.gatekeeper.admit(demand);
   }
 

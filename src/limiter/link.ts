@@ -1,44 +1,15 @@
-import type { Ask, Command, Reply, RollCall, Store, Verdict } from '../store/types';
+import type { Reply, RollCall, Store } from '../store/types';
+import { Batcher, type Question } from './batcher';
 import type { Clock, Timer } from './clock';
-import type { Mirror } from './mirror';
+import { Journal, type OnEnd, type Request, type Sent } from './journal';
 import type { Outbox } from './outbox';
-import { receiptOf, Receipts } from './receipts';
+import { Receipts } from './receipts';
 
 /** No call waits longer than this for the store, */
 const TIMEOUT_MS = 150;
 /** except while the first connection opens. */
 const OPENING_MS = 1500;
 const PROBE_MS = 250;
-/** More would keep the store from other pods for too long. */
-const ASKS_A_COMMAND = 32;
-
-/** One call's ask, and who wants the answer. */
-export interface Question {
-  readonly ask: Ask;
-  /** Called once: with no verdicts if the store failed. */
-  onAnswer(verdicts: readonly Verdict[] | undefined, storeAt: number, now: number): void;
-  /** Gets verdicts that came after the command was given up. */
-  onLate(verdicts: readonly Verdict[]): void;
-}
-
-interface Request {
-  readonly reads?: readonly Mirror[];
-  readonly rollCall?: RollCall;
-}
-
-/** Called once, and told whether the store confirmed the command. */
-type OnEnd = (confirmed: boolean) => void;
-
-interface Sent {
-  command: Command;
-  /** One for each of its changes. */
-  readonly mirrors: readonly Mirror[];
-  /** One for each of its asks. */
-  questions: readonly Question[];
-  onEnd?: OnEnd;
-  /** Set while it is in flight. */
-  timer?: Timer;
-}
 
 export interface LinkEvents {
   down(error: Error): void;
@@ -47,28 +18,17 @@ export interface LinkEvents {
   wiped(): void;
 }
 
-/**
- * This pod's conversation with the store. It numbers its commands and keeps each until it is
- * confirmed; after a failure it sends them again under the same numbers, so each counts once.
- * The calls that ask or end in one turn of the event loop share one command to a remote store.
- */
+/** Sends this pod's commands to the store, takes in the replies, and tells whether it is up. */
 export class Link {
   readonly remote: boolean;
   up = true;
   error?: Error;
   /** How many pods the store has heard from lately. */
   pods = 0;
-  /** Whether this pod takes calls, and so counts as one of those. */
-  member = false;
-  private readonly pod: string;
-  /** Oldest first. A Map's discarded tables would keep their calls from being collected young. */
-  private readonly unconfirmed: Sent[] = [];
+  private readonly journal: Journal;
+  private readonly batcher: Batcher;
   private readonly receipts = new Receipts();
   private readonly openingEnds: number;
-  private gathered: Question[] = [];
-  private wantsTotals = false;
-  private gathering = false;
-  private seq = 0;
   private since?: number;
   private probe?: Timer;
   private stopped = false;
@@ -81,100 +41,57 @@ export class Link {
     private readonly events: LinkEvents,
   ) {
     this.remote = store.remote;
-    // A pod that restarts keeps its name, but not its numbers or its holds.
-    const run = Math.floor(clock.random() * 2 ** 52).toString(36);
-    this.pod = `${pod.replace(/[^\w.-]/g, '_')}/${run}`;
+    this.journal = new Journal(outbox, pod, clock);
+    this.batcher = new Batcher(clock, {
+      remote: store.remote,
+      canFlush: () => this.up && !outbox.isEmpty,
+      send: (questions, withTotals, now) =>
+        this.transmit(this.journal.compose({}, questions, withTotals, now), now),
+    });
     this.openingEnds = clock.now() + OPENING_MS;
+  }
+
+  /** Whether this pod is to count as one of `pods`. */
+  setMember(member: boolean): void {
+    this.journal.member = member;
   }
 
   /** What buckets are owed goes along with it. */
   ask(question: Question, now: number): void {
-    this.gathered.push(question);
-    this.gather(now);
+    this.batcher.ask(question, now);
   }
 
   /** Sends what is in the outbox. */
   flush(now: number): void {
-    this.wantsTotals = true;
-    this.gather(now);
+    this.batcher.flush(now);
   }
 
   /** Sends a request at once, with what is in the outbox. */
   send(request: Request, now: number, onEnd?: OnEnd): void {
-    this.transmit(this.compose(request, [], true, now, onEnd), now);
+    this.transmit(this.journal.compose(request, [], true, now, onEnd), now);
   }
 
   /** Sends all that is owed, a command at a time. */
   catchUp(onEnd: OnEnd, rollCall?: RollCall): void {
     const now = this.clock.now();
     // A hold that was placed after the last roll call would never end.
-    if (this.gathered.length > 0) this.sendGathered(now);
+    this.batcher.hurry(now);
     const again: OnEnd = (confirmed) => (confirmed ? this.catchUp(onEnd, rollCall) : onEnd(false));
-    for (const sent of this.unconfirmed) {
-      if (sent.timer) continue;
-      sent.onEnd = again;
-      // What was confirmed since it was first sent may have been lost too.
-      sent.command = { ...sent.command, done: this.confirmedUpTo() };
-      return this.transmit(sent, now);
-    }
-    if (this.outbox.isBacklogged) this.send({}, now, again);
+    const givenUp = this.journal.reopen(again);
+    if (givenUp) this.transmit(givenUp, now);
+    else if (this.outbox.isBacklogged) this.send({}, now, again);
     else this.send({ rollCall }, now, onEnd);
   }
 
   /** Whether any spend has yet to reach the store. */
   get owesSpend(): boolean {
-    return (
-      this.outbox.hasSpend ||
-      this.unconfirmed.some(({ command, mirrors }) => receiptOf(command, mirrors))
-    );
+    return this.outbox.hasSpend || this.journal.hasSpend;
   }
 
   /** Makes no more attempts to come back. */
   stop(): void {
     this.stopped = true;
     this.probe?.cancel();
-  }
-
-  private gather(now: number): void {
-    if (!this.remote || this.gathered.length >= ASKS_A_COMMAND) return this.sendGathered(now);
-    if (this.gathering) return;
-    this.gathering = true;
-    this.clock.afterBatch(() => {
-      this.gathering = false;
-      const owes = this.wantsTotals && this.up && !this.outbox.isEmpty;
-      if (owes || this.gathered.length > 0) this.sendGathered(this.clock.now());
-    });
-  }
-
-  private sendGathered(now: number): void {
-    const sent = this.compose({}, this.gathered, this.wantsTotals, now);
-    this.gathered = [];
-    this.wantsTotals = false;
-    this.transmit(sent, now);
-  }
-
-  private confirmedUpTo(): number {
-    return (this.unconfirmed[0]?.command.seq ?? this.seq + 1) - 1;
-  }
-
-  private compose(
-    { reads, rollCall }: Request,
-    questions: readonly Question[],
-    withTotals: boolean,
-    now: number,
-    onEnd?: OnEnd,
-  ): Sent {
-    const { changes, mirrors, totals, holds, release } = this.outbox.take(now, withTotals);
-    if (reads) {
-      changes.push(...reads.map((mirror) => mirror.change(0, now)));
-      mirrors.push(...reads);
-    }
-    const { pod, member } = this;
-    const done = this.confirmedUpTo();
-    const seq = ++this.seq;
-    const asks = questions.map(({ ask }) => ask);
-    const command = { pod, seq, done, member, changes, totals, holds, release, rollCall, asks };
-    return { command, mirrors, questions, onEnd, timer: undefined };
   }
 
   private transmit(sent: Sent, now: number): void {
@@ -188,8 +105,8 @@ export class Link {
 
     const patienceMs = Math.max(TIMEOUT_MS, this.since || !this.up ? 0 : this.openingEnds - now);
     const late = (): void => this.fail(new Error(`Redis: no answer within ${patienceMs} ms`));
-    const timer = (sent.timer = this.clock.after(patienceMs, late));
-    if (!this.unconfirmed.includes(sent)) this.unconfirmed.push(sent);
+    const timer = this.clock.after(patienceMs, late);
+    this.journal.inFlight(sent, timer);
     const { questions } = sent;
     answer.then(
       (reply) => {
@@ -205,10 +122,7 @@ export class Link {
     if (reply.repeated && questions.length > 0) {
       return this.fail(new Error('Redis: an answer was lost'));
     }
-    sent.timer?.cancel();
-    sent.timer = undefined;
-    const at = this.unconfirmed.indexOf(sent);
-    if (at >= 0) this.unconfirmed.splice(at, 1);
+    this.journal.confirm(sent);
     if (command.release) for (const id of command.release) this.outbox.forget(id);
 
     if (this.since !== undefined && reply.since !== this.since) {
@@ -233,27 +147,18 @@ export class Link {
     if (this.up && this.outbox.isUrgent) this.flush(now);
   }
 
-  /** Gives up on every command in flight. No ask is repeated: its call is decided here. */
+  /** The calls that were asking are decided without the store. */
   private fail(error: Error): void {
-    const unanswered: Question[] = [];
-    const ends: (OnEnd | undefined)[] = [];
-    for (const sent of this.unconfirmed) {
-      unanswered.push(...sent.questions);
-      ends.push(sent.onEnd);
-      sent.timer?.cancel();
-      sent.timer = sent.onEnd = undefined;
-      sent.questions = [];
-      sent.command = { ...sent.command, asks: undefined };
-    }
-    unanswered.push(...this.gathered.splice(0));
+    const { questions, ends } = this.journal.giveUp();
+    questions.push(...this.batcher.giveUp());
     this.error = error;
     if (this.up) {
       this.up = false;
       this.events.down(error);
       this.probeLater();
     }
-    for (const question of unanswered) question.onAnswer(undefined, 0, this.clock.now());
-    for (const onEnd of ends) onEnd?.(false);
+    for (const question of questions) question.onAnswer(undefined, 0, this.clock.now());
+    for (const onEnd of ends) onEnd(false);
   }
 
   private probeLater(): void {
