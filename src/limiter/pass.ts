@@ -6,9 +6,10 @@ import type { Lane } from './lane';
 import type { Mirror } from './mirror';
 import type { Queue } from './queue';
 import type { Quotas } from './quotas';
+import { denial, overdraft } from './refusals';
 import { tightest } from './standing';
 import { isCharged, isHeld, type Step } from './step';
-import type { Settlement, Standing, Ticket } from './types';
+import type { Refusal, Settlement, Standing, Ticket } from './types';
 
 export interface Parts {
   readonly accounts: Accounts;
@@ -66,10 +67,14 @@ export class Pass implements Ticket {
     if (demand.learnQuota) quotas.learn(demand, report, this.admittedAt, accounts.clock.now());
   }
 
-  update(soFar: Settlement): void {
-    if (!this.isOpen) return;
-    this.book(soFar, this.call.steps.filter(isCharged), this.parts.accounts.clock.now());
+  update(soFar: Settlement): Refusal | undefined {
+    if (!this.isOpen) return undefined;
+    const { accounts } = this.parts;
+    const { demand, steps } = this.call;
+    this.book(soFar, steps.filter(isCharged), accounts.clock.now());
     this.booked = soFar;
+    const current = { ...demand, limits: demand.rematch?.() ?? demand.limits };
+    return denial(current) ?? overdraft(accounts, current, this.admittedAt);
   }
 
   settle(settlement: Settlement): void {

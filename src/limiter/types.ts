@@ -85,8 +85,11 @@ export interface Ticket {
   readonly observed: readonly { readonly limit: string; readonly reason: RefusalReason }[];
   /** Passes on what a reply said about the provider's own limits. */
   learn(report: QuotaReport): void;
-  /** Books what a call that goes on has used so far, in all. It keeps what it holds. */
-  update(soFar: Settlement): void;
+  /**
+   * Books what a call that goes on has used so far, in all. It keeps what it holds.
+   * A refusal says that it must now end: its budget is spent, or it has come to be denied.
+   */
+  update(soFar: Settlement): Refusal | undefined;
   /** Replaces the estimate with what the call used. */
   settle(settlement: Settlement): void;
   /** Gives everything back, the request too: the call was not sent, or moves to another key or target. */

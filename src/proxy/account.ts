@@ -3,6 +3,7 @@ import { isEnforcedDeny } from '../limiter/refusals';
 import type { Admission, Refusal, Ticket } from '../limiter/types';
 import type { AppliedLimit, CallFacts } from '../policy/types';
 import { Bill, NOT_SERVED } from './bill';
+import type { Rejection } from '../telemetry/events';
 import { limitsForAnyModel } from './any-model';
 import type { Order } from './order';
 import type { Target } from './targets';
@@ -51,8 +52,7 @@ export class Account {
 
     record.waitedMs += admission.waitedMs;
     if (admission.outcome === 'refused') {
-      const { limit = '', reason } = admission;
-      (record.rejections ??= []).push({ limit, reason, mode: 'enforce' });
+      this.noteRejection(admission, 'enforce');
     } else if (call.left || this.closed) {
       admission.cancel();
       return { outcome: 'left' };
@@ -62,9 +62,7 @@ export class Account {
       this.bill = bill;
       this.target = target;
       this.keyHash = keyHash;
-      for (const { limit, reason } of admission.observed) {
-        (record.rejections ??= []).push({ limit, reason, mode: 'observe' });
-      }
+      for (const observed of admission.observed) this.noteRejection(observed, 'observe');
     }
     return admission;
   }
@@ -73,6 +71,13 @@ export class Account {
   admitAs(model: string): Promise<Admission> {
     this.order.call.record.model = model;
     return this.admit({ upstream: this.target!.upstream, model }, this.keyHash!);
+  }
+
+  private noteRejection(
+    { limit = '', reason }: Pick<Refusal, 'limit' | 'reason'>,
+    mode: Rejection['mode'],
+  ): void {
+    (this.order.call.record.rejections ??= []).push({ limit, reason, mode });
   }
 
   /** A provider may itself fall back to models that the call lists, so none of them may be denied. */
@@ -101,9 +106,11 @@ export class Account {
     this.ticket = undefined;
   }
 
-  /** Charges a session that goes on for what it has reported, so that other calls see that spend. */
-  chargeSoFar(reading: Reading): void {
-    this.ticket?.update(this.bill!.reckon(reading, false));
+  /** Charges a session for what it has reported so far. A refusal says that it must end. */
+  chargeSoFar(reading: Reading): Refusal | undefined {
+    const refusal = this.ticket?.update(this.bill!.reckon(reading, false));
+    if (refusal) this.noteRejection(refusal, 'enforce');
+    return refusal;
   }
 
   /** If it was not charged, it stays one request and gets its tokens and cost back. */

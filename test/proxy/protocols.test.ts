@@ -176,6 +176,7 @@ test.each(['the embedded store', 'Redis'])(
     );
     const socket = new WebSocket(`${proxy.url.replace('http', 'ws')}/openai/v1/realtime?model=m`);
     await once(socket, 'open');
+    const closed = once(socket, 'close');
     const booked = async () => {
       const month = new Date().toISOString().slice(0, 7);
       const totals = await (await fetch(`${proxy.adminUrl}/totals?month=${month}`)).json();
@@ -191,11 +192,64 @@ test.each(['the embedded store', 'Redis'])(
     }
     expect((await proxy.chat()).headers.get('x-tokenweir-reason')).toBe('budget');
 
-    socket.close();
+    expect((await closed).map(String)).toEqual(['1008', 'tokenweir: budget: it']);
     await eventually(async () => expect(await proxy.metric('ai_api_tokens_total')).toBe(12_000));
     expect(await booked()).toMatchObject(after(3));
+    expect(await proxy.metric('rate_limit_rejections_total', { endpoint: 'realtime' })).toBe(1);
   },
 );
+
+describe('an open WebSocket', () => {
+  const usage = { input_tokens: 1000, output_tokens: 3000 };
+  const done = JSON.stringify({ type: 'response.done', response: { usage } });
+  const budget = (tokens: number, more = {}) => ({
+    limits: [{ name: 'it', budget: `${tokens} tokens/month`, hold: 'expected', ...more }],
+  });
+
+  /** Each reply's packet ends with the first bytes of the next frame. */
+  async function session(policy: object) {
+    const { provider, proxy } = await scene(policy);
+    let providerClosed;
+    new WebSocketServer({ server: provider.server }).on('connection', (socket, request) => {
+      providerClosed = once(socket, 'close');
+      let sent = 0;
+      const frame = Buffer.concat([Buffer.of(0x81, done.length), Buffer.from(done)]);
+      socket.on('message', () => {
+        request.socket.write(Buffer.concat([frame.subarray(sent), frame.subarray(0, (sent = 9))]));
+      });
+    });
+    const socket = new WebSocket(`${proxy.url.replace('http', 'ws')}/openai/v1/realtime?model=m`);
+    await once(socket, 'open');
+    const closed = once(socket, 'close').then(
+      async (why) => (await providerClosed, why.map(String)),
+    );
+    const turn = async () => {
+      socket.send('{"type":"response.create"}');
+      expect(String((await once(socket, 'message'))[0])).toBe(done);
+    };
+    return { proxy, turn, closed };
+  }
+
+  test('gets the reply that spent its budget, and is then closed in good order', async () => {
+    const { turn, closed } = await session(budget(5000));
+    await turn();
+    await turn();
+    expect(await closed).toEqual(['1008', 'tokenweir: budget: it']);
+  });
+
+  test('goes on under a budget that only observes, or has been raised, until it is denied', async () => {
+    const { proxy, turn, closed } = await session(budget(5000));
+    await turn();
+    await proxy.setPolicy(budget(13_000));
+    await turn();
+    await turn();
+    await proxy.setPolicy(budget(13_000, { mode: 'observe' }));
+    await turn();
+    await proxy.setPolicy({ limits: [{ name: 'ban', deny: true }] });
+    await turn();
+    expect(await closed).toEqual(['1008', 'tokenweir: denied: ban']);
+  });
+});
 
 test('an open WebSocket does not outlast the proxy, and what it used is booked', async () => {
   const { provider, proxy } = await scene({}, { args: ['--log-calls'] });
