@@ -29,6 +29,7 @@ const { KUBECONFIG } = process.env;
 // Spend outlives a test, so each run has its own names.
 const model = `watched-${Date.now()}`;
 const team = `team-${Date.now()}`;
+const monthly = `monthly-${Date.now()}`;
 const dir = mkdtempSync(join(tmpdir(), 'tokenweir-'));
 let refusal, controllers, sidecars;
 
@@ -53,7 +54,7 @@ beforeAll(async () => {
     policy('tokenweir', 'money', {
       models: { [model]: { price: 1000 } },
       limits: [
-        { name: 'monthly', match: { team }, per: 'team', budget: '$100/month' },
+        { name: monthly, match: { team }, per: 'team', budget: '$100/month' },
         { name: 'typo', match: { model: 'gtp-*' }, deny: true },
       ],
     }),
@@ -115,7 +116,7 @@ test("explain uses the live policy and the namespace's team", async () => {
   const explain = (namespace: string) =>
     cli(`explain --provider openai --model ${model} --namespace ${namespace}`);
   expect(await explain('observed')).toContain(
-    `monthly: $100 per calendar month [bucket team=${team}]`,
+    `${monthly}: $100 per calendar month [bucket team=${team}]`,
   );
   expect(await explain('elsewhere')).toContain(
     `observed/${model}: it is for the namespace observed alone`,
@@ -302,7 +303,7 @@ test.each(Object.keys(JOBS))(
         ...(await Promise.all(
           panels()
             .filter(titled)
-            .map((panel) => shownBy(prometheus, panel, { team, limit: 'monthly' })),
+            .map((panel) => shownBy(prometheus, panel, { team, limit: monthly })),
         )),
       );
     try {
@@ -320,7 +321,7 @@ test.each(Object.keys(JOBS))(
         ).toEqual({
           Sidecars: 4,
           'This month': SPENT,
-          [`monthly team=${team} (cost/month)`]: expect.closeTo(SPENT / 100, 9),
+          [`${monthly} team=${team} (cost/month)`]: expect.closeTo(SPENT / 100, 9),
         });
       });
     } finally {
