@@ -12,7 +12,7 @@ const options = {
 };
 
 /** Large packages that a sidecar seldom or never loads. In its bundle, their text would fill its memory. */
-const APART = ['@kubernetes/client-node', 'express', 'ws', 'yaml', 'zod'];
+const APART = ['@kubernetes/client-node', 'express', 'yaml', 'zod'];
 const fileOf = (name) => `packages/${name.replace(/^@|\/.*/g, '')}.js`;
 
 const keepApart = {

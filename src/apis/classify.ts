@@ -1,5 +1,5 @@
 import { header } from './headers';
-import { encodeModel, normalizePath, splitAtModel, withoutQuery } from './path';
+import { encodeModel, lastSegment, normalizePath, splitAtModel, withoutQuery } from './path';
 import type { ApiName, Dialect, HeaderMap, Operation } from './types';
 
 /** The end of a normalised path, then its endpoint, format and dialect. The first that matches applies. */
@@ -43,6 +43,7 @@ const MAY_BE_FORMS = new Set<ApiName>([
 const UNBILLED =
   /([/:]cancel|\/calls\/[^/]+\/(hangup|reject)|\/count[_-]tokens(:rawPredict)?|\/input_tokens|:(count|compute)Tokens|\/(de)?tokenize(-text)?|\/batchDelete)$/i;
 const REALTIME = /\/realtime(\/|$)|BidiGenerateContent|\/invoke-with-bidirectional-stream$/i;
+const NAMES_MODEL_IN_MESSAGES = /\/responses$|BidiGenerate/i;
 const STREAMS = /(:stream[a-z]+|-stream)$/i;
 const READS = new Set(['GET', 'HEAD', 'OPTIONS', 'DELETE']);
 
@@ -75,13 +76,21 @@ export function classify(
   if (header(headers, 'upgrade')?.toLowerCase().includes('websocket')) {
     const query = new URLSearchParams(url.slice(rawPath.length));
     const model = query.get('deployment') ?? query.get('model') ?? undefined;
-    return { endpoint, dialect, handling: 'counted', model, apiPath: rawPath };
+    const modelInMessages = model === undefined && NAMES_MODEL_IN_MESSAGES.test(path);
+    return { endpoint, dialect, handling: 'counted', model, modelInMessages, apiPath: rawPath };
   }
   // Servers disagree on where a path with `;` ends, so such a path is never taken to be free.
   const free = !writes || (UNBILLED.test(path) && !rawPath.includes(';'));
   if (free) return { endpoint, dialect, handling: 'free', apiPath: rawPath };
-  const model = splitAtModel(path)?.[1];
+  const model = splitAtModel(path)?.[1] ?? routedModel(headers);
   return { endpoint, dialect, handling: 'counted', model, apiPath: rawPath };
+}
+
+/** Google's gRPC clients repeat the model in a header, by which its servers route the call. */
+function routedModel(headers: HeaderMap): string | undefined {
+  const params = header(headers, 'x-goog-request-params');
+  const name = params && new URLSearchParams(params).get('model');
+  return name ? lastSegment(name) : undefined;
 }
 
 /** Google's servers take a GET that says it is a POST. */

@@ -1,4 +1,3 @@
-import type { Usage } from '../policy/usage';
 import { Byte } from './bytes';
 import { AwsEventFraming } from './framing/aws-event-stream';
 import { SseFraming } from './framing/sse';
@@ -7,8 +6,6 @@ import { JsonPicker } from './json/picker';
 import { Place } from './json/shape';
 import type { HeaderMap, Meter, Operation, Reading } from './types';
 import { perApi, wireApiOf } from './wire';
-import { gemini } from './wire/gemini';
-import { USAGE } from './wire/openai-usage';
 import { Tally } from './wire/tally';
 
 const replyShapeOf = perApi((api) => new Place(api.reply));
@@ -73,25 +70,4 @@ export function mayCarryUsage(operation: Operation, headers: HeaderMap): boolean
   return (
     operation.api !== undefined && /json|event-stream/i.test(header(headers, 'content-type') ?? '')
   );
-}
-
-export interface EventMeter {
-  /** The usage that one whole message from the provider adds to the session. */
-  message(text: Buffer): Usage | undefined;
-}
-
-const SESSION_EVENT = new Place<Tally>({
-  response: { usage: USAGE },
-  usageMetadata: gemini.reply.usageMetadata!,
-});
-
-/** A meter for a WebSocket: OpenAI's Realtime and Responses, or Gemini Live. */
-export function createEventMeter(): EventMeter {
-  return {
-    message(text) {
-      const tally = new Tally();
-      new JsonPicker(SESSION_EVENT, tally).write(text, 0, text.length);
-      return tally.usage;
-    },
-  };
 }

@@ -39,3 +39,6 @@ export function splitAtModel(path: string): [string, string, string] | undefined
 /** Bedrock's ids are percent-encoded whole; Vertex's keep their `@`. */
 export const encodeModel = (model: string): string =>
   encodeURIComponent(model).replaceAll('%40', '@');
+
+/** The model in one of Google's resource names, such as `models/gemini-2.5-pro`. */
+export const lastSegment = (name: string): string => name.slice(name.lastIndexOf('/') + 1);

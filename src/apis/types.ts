@@ -35,8 +35,10 @@ export interface Operation {
    * `metered`: its body is read, and the usage in its reply is charged.
    */
   readonly handling: 'free' | 'counted' | 'metered';
-  /** Where the path names it. */
+  /** Where the path, the query or a header names it. */
   readonly model?: string;
+  /** A WebSocket that does nothing until its first message, which names the model. */
+  readonly modelInMessages?: boolean;
   /** The path from the API's own part on, as `/chat/completions`: what follows a provider's `basePath`. */
   readonly apiPath: string;
 }

@@ -12,7 +12,7 @@ const UNKNOWN_WAIT_MS = 1000;
 export const isEnforcedDeny = ({ limit, allowance }: AppliedLimit): boolean =>
   allowance.deny && limit.mode === 'enforce';
 
-export function denial({ limits }: Demand): Refusal | undefined {
+export function denial({ limits }: Pick<Demand, 'limits'>): Refusal | undefined {
   const denying = limits.find(isEnforcedDeny);
   if (!denying) return undefined;
   const { limit, bucket } = denying;

@@ -1,5 +1,5 @@
 import type { Reading } from '../apis/types';
-import { isEnforcedDeny } from '../limiter/refusals';
+import { denial, isEnforcedDeny } from '../limiter/refusals';
 import type { Admission, Refusal, Ticket } from '../limiter/types';
 import type { AppliedLimit, CallFacts } from '../policy/types';
 import { Bill, NOT_SERVED } from './bill';
@@ -11,17 +11,22 @@ import type { Target } from './targets';
 /** A call's standing with its limits. However many attempts it takes, it holds one ticket at most. */
 export class Account {
   ticket: Ticket | undefined = undefined;
+  /** The call has yet to name its model, which `admitAs` is then given. */
+  awaitsModel: boolean;
   private bill?: Bill;
   private target?: Target;
-  private keyHash?: string;
+  private facts?: CallFacts;
   private closed = false;
 
-  constructor(private readonly order: Order) {}
+  constructor(private readonly order: Order) {
+    const { operation, payload } = order;
+    this.awaitsModel = operation.modelInMessages ?? (payload.isFollowed && !payload.request);
+  }
 
   /** Whether the call still has to be admitted for this target and key. */
   needsTicket(target: Target, keyHash: string): boolean {
     if (this.order.operation.handling === 'free') return false;
-    return !this.ticket || target !== this.target || keyHash !== this.keyHash;
+    return !this.ticket || target !== this.target || keyHash !== this.facts!.key;
   }
 
   /** Asks for a ticket. An earlier attempt's is given back only then, so the call always counts once. */
@@ -61,7 +66,7 @@ export class Account {
       this.ticket = admission;
       this.bill = bill;
       this.target = target;
-      this.keyHash = keyHash;
+      this.facts = facts;
       for (const observed of admission.observed) this.noteRejection(observed, 'observe');
     }
     return admission;
@@ -69,11 +74,18 @@ export class Account {
 
   /** Puts a call that was admitted before its model was known under that model's limits. */
   admitAs(model: string): Promise<Admission> {
+    this.awaitsModel = false;
     this.order.call.record.model = model;
-    return this.admit({ upstream: this.target!.upstream, model }, this.keyHash!);
+    return this.admit({ upstream: this.target!.upstream, model }, this.facts!.key);
   }
 
-  private noteRejection(
+  /** A session that turns to another model stays under the first one's limits, unless it is denied. */
+  turnTo(model: string): Refusal | undefined {
+    this.bill!.hasOtherModels ||= model !== this.target!.model;
+    return denial({ limits: this.limitsFor({ ...this.facts!, model }) });
+  }
+
+  noteRejection(
     { limit = '', reason }: Pick<Refusal, 'limit' | 'reason'>,
     mode: Rejection['mode'],
   ): void {
@@ -85,7 +97,7 @@ export class Account {
     const { services, payload } = this.order;
     const matcher = services.currentMatcher();
     const now = Date.now();
-    if (payload.awaitsModel) return limitsForAnyModel(matcher, facts, now);
+    if (this.awaitsModel) return limitsForAnyModel(matcher, facts, now);
     const limits = matcher.match(facts, now);
     const denying = payload.request?.fallbackModels
       ?.flatMap((model) => matcher.match({ ...facts, model }, now))
@@ -106,11 +118,9 @@ export class Account {
     this.ticket = undefined;
   }
 
-  /** Charges a session for what it has reported so far. A refusal says that it must end. */
-  chargeSoFar(reading: Reading): Refusal | undefined {
-    const refusal = this.ticket?.update(this.bill!.reckon(reading, false));
-    if (refusal) this.noteRejection(refusal, 'enforce');
-    return refusal;
+  /** Charges a session for one more reply. A refusal says that it must end. */
+  chargeReply(reading: Reading): Refusal | undefined {
+    return this.ticket?.update(this.bill!.reckonReply(reading));
   }
 
   /** If it was not charged, it stays one request and gets its tokens and cost back. */

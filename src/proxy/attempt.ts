@@ -69,6 +69,7 @@ export async function send(order: Order, attempt: Attempt): Promise<Relayed | Se
         poolKey,
         askedForUsage,
       });
+  if (!('reading' in relayed)) return relayed;
   pass?.report(relayed.whole ? 'success' : relayed.abandoned ? 'unknown' : 'failure');
   return relayed;
 }

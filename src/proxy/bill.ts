@@ -2,7 +2,15 @@ import type { CallRequest, Reading } from '../apis/types';
 import type { Settlement } from '../limiter/types';
 import { costOf } from '../policy/prices/cost';
 import type { Price } from '../policy/types';
-import { allInput, NO_CHARGE, subtractUsage, type Charge, type Usage } from '../policy/usage';
+import {
+  addUsage,
+  allInput,
+  NO_CHARGE,
+  subtractUsage,
+  type Charge,
+  type Usage,
+} from '../policy/usage';
+import type { EstimateReason } from '../telemetry/events';
 import type { Order } from './order';
 
 /** Stands in for a body that is not read, where a call to a model must still cost something. */
@@ -33,11 +41,21 @@ const chargeOf = (usage: Usage, cost: number): Charge => ({
   cost,
 });
 
+interface Priced {
+  readonly usage: Usage;
+  readonly cost: number;
+  /** A model of unknown price had a part in it. */
+  readonly unpriced: boolean;
+}
+
 /** What a call to one target is expected to cost, and then what it did. */
 export class Bill {
   readonly estimate: Charge = NO_CHARGE;
   readonly worstCase: Charge = NO_CHARGE;
   readonly free: boolean;
+  /** A session has asked for another model too, so only each reply tells its price. */
+  hasOtherModels = false;
+  private replies: Priced | undefined = undefined;
   private readonly request: CallRequest | undefined;
   private readonly price: Price | undefined;
 
@@ -47,8 +65,9 @@ export class Bill {
     private readonly model: string,
   ) {
     const { call, operation, payload, rules, services } = order;
-    const isSession =
-      operation.endpoint === 'realtime' && (call.isWebSocket || operation.dialect === 'bedrock');
+    const isSession = operation.modelInMessages
+      ? model !== ''
+      : operation.endpoint === 'realtime' && (call.isWebSocket || operation.dialect === 'bedrock');
     const callsModel = operation.api !== undefined || isSession;
     this.request = payload.request ?? (callsModel ? UNREAD_MODEL_CALL : undefined);
     this.price = rules.prices.find(provider, model);
@@ -64,39 +83,62 @@ export class Bill {
 
   /** Works out the charge for a reply, and notes it in the call's record. */
   reckon(reading: Reading, callerLeft: boolean): Settlement {
-    const { call, payload, rules, services } = this.order;
+    const { payload, services } = this.order;
+    if (this.replies) return this.settlement(this.replies);
     const reported = reading.final ? reading.usage : undefined;
     if (!reported && !this.request) return { charge: NO_CHARGE, estimated: false, served: true };
     if (reported && payload.request) {
       services.estimator.learn(this.provider, payload.request, reported);
     }
+    const guessed = callerLeft ? 'aborted' : 'no_usage';
+    const priced = this.priced(reported ?? this.guessUsage(reading), reading);
+    return this.settlement(priced, reported ? undefined : guessed);
+  }
 
-    const usage = reported ?? this.guessUsage(reading);
+  /** A session's charge with one more reply. Each is priced alone, since a long input costs more a token. */
+  reckonReply(reading: Reading): Settlement {
+    const { replies } = this;
+    const reply = this.priced(reading.usage!, reading);
+    this.replies = replies
+      ? {
+          usage: addUsage(replies.usage, reply.usage),
+          cost: replies.cost + reply.cost,
+          unpriced: replies.unpriced || reply.unpriced,
+        }
+      : reply;
+    return this.settlement(this.replies);
+  }
+
+  private priced(usage: Usage, { model, otherModels = [] }: Reading): Priced {
+    const { call, rules } = this.order;
     let unpriced = false;
-    const priced = (part: Usage, price: Price | undefined): number => {
+    const costAt = (part: Usage, price: Price | undefined): number => {
       unpriced ||= price === undefined;
       return costOf(part, price ?? rules.policy.unknownModelPrice);
     };
     let own = usage;
     let cost = 0;
-    for (const other of reading.otherModels ?? []) {
+    for (const other of otherModels) {
       own = subtractUsage(own, other.usage);
-      cost += priced(other.usage, rules.prices.find(this.provider, other.model));
+      cost += costAt(other.usage, rules.prices.find(this.provider, other.model));
     }
-    cost += priced(own, this.priceFor(reading.model));
+    cost += costAt(own, this.priceFor(model));
+    call.record.replyModel = model;
+    return { usage, cost, unpriced };
+  }
 
-    const { record } = call;
+  private settlement({ usage, cost, unpriced }: Priced, guessed?: EstimateReason): Settlement {
+    const { record } = this.order.call;
     record.usage = usage;
     record.cost = cost;
-    record.replyModel = reading.model;
-    if (!reported) record.estimated = callerLeft ? 'aborted' : 'no_usage';
-    else if (unpriced) record.estimated = 'no_price';
+    record.estimated = guessed ?? (unpriced ? 'no_price' : undefined);
     return { charge: chargeOf(usage, cost), estimated: !!record.estimated, served: true };
   }
 
   private priceFor(replyModel: string | undefined): Price | undefined {
     if (!replyModel || replyModel === this.model) return this.price;
     const { prices } = this.order.rules;
+    if (this.hasOtherModels) return prices.find(this.provider, replyModel);
     return (
       prices.stated(this.provider, this.model) ??
       prices.find(this.provider, replyModel) ??

@@ -61,16 +61,11 @@ export class Payload {
     return this.follow !== undefined;
   }
 
-  /** The rest of it may still name a model. */
-  get awaitsModel(): boolean {
-    return this.bytesToFollow > 0 && !this.request;
-  }
-
   /** The model's name, if this chunk told it: empty if it was the last, and none did. */
   readOn(chunk: Buffer): string | undefined {
     const request = this.follow!(chunk);
     this.bytesToFollow -= chunk.length;
-    const known = this.awaitsModel ? '' : this.request?.model;
+    const known = this.request?.model ?? (this.bytesToFollow > 0 ? '' : undefined);
     if (request.model === known) return undefined;
     this.request = request;
     return request.model;

@@ -94,6 +94,15 @@ test.each([
   expect(classify(method, url, 'openai', {}).handling).toBe(handling);
 });
 
+test.each([
+  ['model=models/gemini-2.5-pro', 'gemini-2.5-pro'],
+  ['a=b&model=projects%2Fp%2Fpublishers%2Fgoogle%2Fmodels%2Fgemini-2.5-pro', 'gemini-2.5-pro'],
+  ['parent=projects/p', undefined],
+])('a gRPC call routed by %s is for the model %s', (params, model) => {
+  const path = '/google.ai.generativelanguage.v1.GenerativeService/GenerateContent';
+  expect(classify('POST', path, 'gemini', { 'x-goog-request-params': params }).model).toBe(model);
+});
+
 test('a WebSocket is counted, for the model in its query', () => {
   const headers = { upgrade: 'WebSocket' };
   expect(classify('GET', '/v1/realtime?model=gpt-realtime', 'openai', headers)).toMatchObject({

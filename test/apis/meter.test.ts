@@ -2,8 +2,9 @@ import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 import fc from 'fast-check';
 import { classify } from '../../src/apis/classify';
-import { createEventMeter, createMeter, mayCarryUsage } from '../../src/apis/meter';
-import { awsFrame, invokeChunk, json, meter, PATHS, post, split, sse, tokens } from './wire';
+import { createMeter, mayCarryUsage } from '../../src/apis/meter';
+import { readReplies } from '../../src/apis/session';
+import { awsFrame, invokeChunk, json, meter, PATHS, post, split, sse, tokens, told } from './wire';
 
 const FORTY_BYTES = 'word '.repeat(8);
 const delta = (content: string, finish_reason: string | null = null) => ({
@@ -424,7 +425,7 @@ test('of uploads, only images and audio with a JSON reply are metered', () => {
 });
 
 test('a realtime session gives the usage of each response', () => {
-  const session = createEventMeter();
+  const usageIn = (message: Buffer) => told(readReplies, message)[0]?.usage;
   const details = {
     cached_tokens: 30,
     audio_tokens: 50,
@@ -436,14 +437,12 @@ test('a realtime session gives the usage of each response', () => {
     input_token_details: details,
     output_token_details: { audio_tokens: 6 },
   };
-  expect(
-    session.message(json({ type: 'response.created', response: { usage: null } })),
-  ).toBeUndefined();
-  expect(session.message(json({ type: 'response.done', response: { usage } }))).toMatchObject({
+  expect(usageIn(json({ type: 'response.created', response: { usage: null } }))).toBeUndefined();
+  expect(usageIn(json({ type: 'response.done', response: { usage } }))).toMatchObject({
     ...tokens(70, 9, 30),
     media: { audioInput: 30, cachedAudio: 20, audioOutput: 6 },
   });
-  expect(
-    session.message(json({ usageMetadata: { promptTokenCount: 4, responseTokenCount: 2 } })),
-  ).toEqual(tokens(4, 2));
+  expect(usageIn(json({ usageMetadata: { promptTokenCount: 4, responseTokenCount: 2 } }))).toEqual(
+    tokens(4, 2),
+  );
 });

@@ -1,3 +1,4 @@
+import ws from 'ws';
 import { crc32 } from 'node:zlib';
 import { classify } from '../../src/apis/classify';
 import { createMeter } from '../../src/apis/meter';
@@ -79,3 +80,11 @@ export const tokens = (input: number, output: number, cachedInput = 0, cacheWrit
   cacheWrite,
   output,
 });
+
+/** What a WebSocket's reader is told of one message from a server. */
+export function told<T>(read: (tell: (found: T) => void) => any, message: Buffer): T[] {
+  const found: T[] = [];
+  const framing = read((each) => found.push(each));
+  framing.read(Buffer.concat((ws as any).Sender.frame(message, { opcode: 1, fin: true })), 0);
+  return found;
+}

@@ -1,10 +1,10 @@
 import { deepEqual, ok } from 'node:assert';
 import { readFailure } from '../../src/apis/failure';
 import { parseOrUndefined } from '../../src/apis/json/values';
-import { createEventMeter } from '../../src/apis/meter';
 import { readQuota } from '../../src/apis/quota';
+import { readModels, readReplies } from '../../src/apis/session';
 import { UsageEventFilter } from '../../src/apis/usage-event-filter';
-import { awsFrame, invokeChunk, json, meter, PATHS, split, sse } from '../apis/wire';
+import { awsFrame, invokeChunk, json, meter, PATHS, split, sse, told } from '../apis/wire';
 import { below, isCount, oneOf, type Random, type Target } from './fuzzer';
 
 const usage = {
@@ -105,8 +105,14 @@ export const REPLY_TARGETS: Record<string, Target> = {
   ),
 
   'WebSocket events': {
-    samples: [json(COMPLETED), json(GEMINI)],
-    check: (event) => checkUsage(createEventMeter().message(event)),
+    samples: [json(COMPLETED), json(GEMINI), json(RESPONSE), json({ setup: { model: 'a/m' } })],
+    check(event) {
+      for (const { usage } of told(readReplies, event)) checkUsage(usage);
+      deepEqual(
+        told(readModels, event).map((model) => typeof model),
+        ['string'],
+      );
+    },
   },
 
   'the usage filter': {

@@ -1,0 +1,75 @@
+import type { DocumentSink } from './sink';
+
+const IS_FINAL = 0x80;
+const IS_CONTROL = 0x08;
+const IS_MASKED = 0x80;
+const LENGTH = 0x7f;
+const CLOSE = 0x08;
+const POLICY_VIOLATION = 1008;
+const MAX_REASON_BYTES = 123;
+const MASK_BYTES = 4;
+/** The lengths that stand for a longer one, and how many bytes that takes. */
+const LONG_LENGTH_BYTES: Readonly<Record<number, number>> = { 126: 2, 127: 8 };
+
+/** A server's frame that ends a session for a breach of policy. `reason` is ASCII. */
+export function closeFrame(reason: string): Buffer {
+  const text = Buffer.from(reason).subarray(0, MAX_REASON_BYTES);
+  const code = [POLICY_VIOLATION >> 8, POLICY_VIOLATION & 0xff];
+  return Buffer.of(IS_FINAL | CLOSE, code.length + text.length, ...code, ...text);
+}
+
+/** Passes on the messages in WebSocket frames without holding them. The two ends judge the frames. */
+export class WebSocketFraming {
+  private head: number[] = [];
+  private mask: number[] | undefined = undefined;
+  /** Not a number until the frame's head is whole. */
+  private payloadBytes = NaN;
+  private payloadRead = 0;
+
+  constructor(private readonly sink: DocumentSink) {}
+
+  get isBetweenFrames(): boolean {
+    return this.head.length === 0;
+  }
+
+  /** Reads to the end of a frame or of the chunk, and returns where it stopped. */
+  read(chunk: Buffer, start: number): number {
+    let at = start;
+    while (Number.isNaN(this.payloadBytes)) {
+      if (at === chunk.length) return at;
+      this.addToHead(chunk[at++]!);
+    }
+    const end = Math.min(chunk.length, at + this.payloadBytes - this.payloadRead);
+    const isData = !(this.head[0]! & IS_CONTROL);
+    if (isData) this.sink.write(this.unmasked(chunk.subarray(at, end)), 0, end - at);
+    this.payloadRead += end - at;
+    if (this.payloadRead < this.payloadBytes) return end;
+
+    if (isData && this.head[0]! & IS_FINAL) this.sink.reset();
+    this.head = [];
+    this.payloadBytes = NaN;
+    this.payloadRead = 0;
+    return end;
+  }
+
+  private addToHead(byte: number): void {
+    const { head } = this;
+    if (head.push(byte) < 2) return;
+    const length = head[1]! & LENGTH;
+    const maskAt = 2 + (LONG_LENGTH_BYTES[length] ?? 0);
+    const isMasked = head[1]! & IS_MASKED;
+    if (head.length < maskAt + (isMasked ? MASK_BYTES : 0)) return;
+    this.mask = isMasked ? head.slice(maskAt) : undefined;
+    this.payloadBytes =
+      maskAt === 2 ? length : head.slice(2, maskAt).reduce((sum, digit) => sum * 256 + digit);
+  }
+
+  private unmasked(bytes: Buffer): Buffer {
+    const { mask } = this;
+    if (!mask) return bytes;
+    const offset = this.payloadRead % MASK_BYTES;
+    const plain = Buffer.allocUnsafe(bytes.length);
+    for (let i = 0; i < bytes.length; i++) plain[i] = bytes[i]! ^ mask[(offset + i) & 3]!;
+    return plain;
+  }
+}
