@@ -39,6 +39,8 @@ export class MemoryStore implements Store {
   private readonly books: Books;
   private readonly sessions = new Map<string, Session>();
   private readonly members = new Set<Session>();
+  private readonly wanted = new Set<string>();
+  private listing?: Promise<Map<string, string[]>>;
 
   constructor(
     private readonly clock: { now(): number },
@@ -74,8 +76,16 @@ export class MemoryStore implements Store {
     return { now, since: session.since, pods, repeated: !fresh, lost, levels, verdicts };
   }
 
+  /** A page asks for all of a policy's groups at once, and they are answered together. */
   async list(group: string): Promise<readonly string[]> {
-    return this.shelf.list(group, this.clock.now());
+    this.wanted.add(group);
+    this.listing ??= Promise.resolve().then(() => {
+      const lists = this.shelf.list(this.wanted, this.clock.now());
+      this.wanted.clear();
+      this.listing = undefined;
+      return lists;
+    });
+    return (await this.listing).get(group)!;
   }
 
   async totals(day: string): Promise<readonly Total[]> {

@@ -1,6 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import { advance, newBucket, type Bucket } from './bucket';
-import { groupOf, LISTED_BUCKETS } from './constants';
+import { groupOf } from './constants';
+import { Fullest } from './fullest';
 import type { BucketRef } from './types';
 
 const MAX_RATES = 50_000;
@@ -56,24 +57,20 @@ export class Shelf {
     return true;
   }
 
-  list(group: string, now: number): string[] {
-    const found: [key: string, fullness: number][] = [];
-    for (const [key, { kind, expires, used, held, size }] of this.inGroup(group)) {
-      if (expires <= now) continue;
-      found.push([key, kind === 'rate' ? expires : (used + held) / Math.max(1, size)]);
+  /** The keys of each group's fullest buckets. All rates are walked once, however many groups ask. */
+  list(groups: Iterable<string>, now: number): Map<string, string[]> {
+    const found = new Map(Array.from(groups, (group) => [group, new Fullest(now)]));
+    for (const [group, fullest] of found) {
+      for (const key of this.budgetKeys.get(group) ?? [])
+        fullest.offer(key, this.budgets.get(key)!);
     }
-    found.sort((a, b) => b[1] - a[1]);
-    return found.slice(0, LISTED_BUCKETS).map(([key]) => key);
-  }
-
-  private *inGroup(group: string): Iterable<[string, Bucket]> {
-    if (group.startsWith('budget:')) {
-      for (const key of this.budgetKeys.get(group) ?? []) yield [key, this.budgets.get(key)!];
-      return;
+    if ([...found.keys()].some((group) => !group.startsWith('budget:'))) {
+      const offer = (bucket: Bucket, key: string): void =>
+        found.get(groupOf(key))?.offer(key, bucket);
+      this.recent.forEach(offer);
+      this.busy.forEach(offer);
     }
-    for (const buckets of [this.recent, this.busy]) {
-      for (const entry of buckets) if (entry[0].startsWith(group)) yield entry;
-    }
+    return new Map(Array.from(found, ([group, fullest]) => [group, fullest.keys()]));
   }
 
   private addBudget(key: string, bucket: Bucket): void {

@@ -237,6 +237,22 @@ describe.each(kinds)('the %s store', (kind) => {
     expect(await store.list('budget:b:cost|')).toEqual([]);
   });
 
+  it('lists several groups at once, each with its own fullest', async () => {
+    const keyOf = (name: string, user: number) => `rate:${name}:requests|user=${user}`;
+    const used = (name: string, user: number) =>
+      change(rateGate(1e4, 0.001, { key: keyOf(name, user) }), user + 1);
+    // In no order, and more than are kept between two trims.
+    const users = Array.from({ length: 2500 }, (_, i) => (i * 7) % 2500);
+    await a.send({ changes: [used('b', 1), ...users.map((user) => used('a', user))] });
+    const groups = ['a', 'b', 'c', 'b'].map((name) => `rate:${name}:requests|`);
+    expect(await Promise.all(groups.map((group) => store.list(group)))).toEqual([
+      Array.from({ length: 1000 }, (_, i) => keyOf('a', 2499 - i)),
+      [keyOf('b', 1)],
+      [],
+      [keyOf('b', 1)],
+    ]);
+  });
+
   it('takes any text as a name', async () => {
     const names = ['__proto__', JSON.stringify(['\ud800', '"}\0', '雪'])];
     await a.send({ totals: names.map((name) => total(1, 0, name)) });

@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { thisMonth } from '../../limiter/calendar';
 import type { Limiter } from '../../limiter/limiter';
 import type { BucketView, DailyTotal } from '../../limiter/types';
@@ -16,6 +17,7 @@ import { bookedUnder, spendOf } from './spend';
 import type { Finding, Fleet, LimitOverview, LimitReport, Overview } from './types';
 
 const MOST = { buckets: 3000, bucketsALimit: 10, callers: 5, refusals: 50 };
+const LIMITS_A_TURN = 100;
 
 /** Where an overview comes from: a proxy's own parts, or the controller's. */
 export interface Observed {
@@ -83,26 +85,30 @@ export class Observer {
     };
   }
 
+  /** It takes several turns of the event loop, so that a proxy's calls go on meanwhile. */
   private async readOverview(): Promise<Overview> {
     const { limits } = this.observed.policy();
     const [fleet, views, totals] = await Promise.all([
       this.observed.fleet(),
-      this.buckets(limits),
+      nextTurn().then(() => this.buckets(limits)),
       this.monthTotals().catch(() => undefined),
     ]);
+    await nextTurn();
     const summaries = summariesOf(fleet);
     const uses = usesOf(summaries);
     const crowded = [...views.values()].filter(({ length }) => length > MOST.bucketsALimit);
     const shown = Math.max(MOST.bucketsALimit, Math.floor(MOST.buckets / (crowded.length || 1)));
-    const overviews = limits.map((limit) => {
+    const overviews: LimitOverview[] = [];
+    for (const limit of limits) {
       const whole = overviewOf(limit, views.get(limit.name)!, uses.get(limit.name));
-      return {
+      overviews.push({
         ...whole,
         callers: mergeCallers(whole.callers, whole.measure).slice(0, MOST.callers),
         buckets: whole.buckets.slice(0, shown),
         bucketsLeftOut: Math.max(0, whole.buckets.length - shown),
-      };
-    });
+      });
+      if (overviews.length % LIMITS_A_TURN === 0) await nextTurn();
+    }
     return {
       ...this.heading([
         ...fleet.findings,
