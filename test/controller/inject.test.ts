@@ -383,3 +383,7 @@ test.each(['false\n', '\tNo', 'off '])('a pod annotated inject: %j is left alone
   const pod = podWith({ inject: no }, {}, { hostNetwork: true });
   expect(inject(pod)).toEqual(pod);
 });
+
+test('a pod without containers is left for the API server to refuse in its own words', () => {
+  expect(inject(podWith({}, {}, { containers: null })).spec.containers).toEqual([]);
+});

@@ -72,11 +72,13 @@ test.each([
   ['a 410', ({ send }) => send('ERROR', { code: 410, message: 'too old resource version' })],
   ['a broken connection', ({ response }) => response.destroy()],
   ['half an event', ({ response }) => response.end('{"type":"ADD')],
+  ['an event of an unknown kind', ({ send }) => send('RESET', object('z', '2'))],
+  ['an object without a name', ({ send }) => send('ADDED', object(undefined, '2'))],
   ['silence', () => {}],
 ])('catches up after %s', async (_, trouble) => {
   names = ['b', 'c'];
   trouble(watches[0]);
-  await until(() => watches.length > 1);
+  await until(() => watches.length > 1 || watcher.items.size > 2);
   expect(seen()).toBe('n/b n/c');
 });
 

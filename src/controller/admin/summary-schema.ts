@@ -2,7 +2,8 @@ import { z } from 'zod';
 import type { PodSummary } from '../../telemetry/status';
 
 const text = z.string().max(1000);
-const figure = z.number();
+/** Pods' figures are added up, so none may take from the sum or make it infinite. */
+const figure = z.number().min(0).max(1e100);
 /** Unix milliseconds that a `Date` can hold. */
 const moment = z.number().min(0).max(8e15);
 const list = <Shape extends z.ZodRawShape>(shape: Shape) => z.array(z.object(shape));

@@ -86,6 +86,8 @@ export function injectSidecar(
   // The webhook's own condition lets some of these through, such as a value that ends in a line break.
   if (optsOut(annotations[INJECT] ?? '')) return { pod: original, warnings: [] };
   const pod = structuredClone(original);
+  // The API server says what is wrong with a pod that has none, but only after its webhooks.
+  pod.spec!.containers ??= [];
   const wishes = readWishes(annotations, owner.namespace, policy);
   const wanted = wishes.mode === 'intercept' ? interceptableHosts(policy) : [];
   const plan = { template, owner, wishes, hosts: wanted };

@@ -23,15 +23,27 @@ interface Page<T> {
   readonly metadata: { readonly resourceVersion: string; readonly continue?: string };
 }
 
-type WatchEvent<T> =
-  | { type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK'; object: T }
-  | { type: 'ERROR'; object: { code: number; message: string } };
+interface WatchEvent<T> {
+  readonly type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK';
+  readonly object: T;
+}
 
 const RELIST_MS = 5 * 60_000;
 const RETRY_MS = 500;
+const CHANGES = new Set(['ADDED', 'MODIFIED', 'DELETED']);
 
 export const keyOf = ({ metadata }: KubeObject): string =>
   metadata.namespace ? `${metadata.namespace}/${metadata.name}` : metadata.name;
+
+/** Throws for an event that cannot be applied: a new list is safer than a guess. */
+function readEvent<T>(line: string): WatchEvent<T> {
+  const { type, object } = JSON.parse(line);
+  if (type === 'ERROR') throw new KubeError(object.code, object.message);
+  const { name, resourceVersion } = object?.metadata ?? {};
+  if (resourceVersion && (type === 'BOOKMARK' || (name && CHANGES.has(type))))
+    return { type, object };
+  throw new Error('an event has no known type, no name or no resource version');
+}
 
 /** Reads a whole collection a page at a time, and returns its resource version. */
 export async function listAll<T>(
@@ -120,8 +132,7 @@ export class Watcher<T extends KubeObject, Kept> {
     });
     try {
       for await (const line of createInterface({ input: response })) {
-        const { type, object } = JSON.parse(line) as WatchEvent<T>;
-        if (type === 'ERROR') throw new KubeError(object.code, object.message);
+        const { type, object } = readEvent<T>(line);
         this.version = object.metadata.resourceVersion!;
         if (type === 'BOOKMARK') continue;
         if (type === 'DELETED') this.items.delete(keyOf(object));

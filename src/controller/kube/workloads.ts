@@ -11,6 +11,8 @@ const READABLE = new Set([
   'batch/v1 Job',
   'batch/v1 CronJob',
 ]);
+/** No object has such a name, and in a path it would stand for a collection or its namespace. */
+const NO_NAME = /^\.{0,2}$/;
 /** Owner references can form a ring. */
 const MOST_OWNERS = 5;
 
@@ -27,7 +29,7 @@ export function workloadFinder(
     let top = first;
     for (let step = 0; step < MOST_OWNERS; step++) {
       const { apiVersion, kind, name } = top;
-      if (!READABLE.has(`${apiVersion} ${kind}`)) break;
+      if (!READABLE.has(`${apiVersion} ${kind}`) || NO_NAME.test(name)) break;
       const path = `/apis/${apiVersion}/namespaces/${namespace}/${kind.toLowerCase()}s/${encodeURIComponent(name)}`;
       const found = await api
         .call<KubeObject>(path, { accept: metadataOnly() })
