@@ -20,7 +20,7 @@ const isTotal = (total?: Partial<Total>): boolean =>
   typeof total?.day === 'string' &&
   typeof total.name === 'string' &&
   total.sums?.length === 5 &&
-  total.sums.every(Number.isFinite);
+  total.sums.every(Number.isInteger);
 
 export function isEntry(entry: Entry): boolean {
   if ('spend' in entry) return isSpend(entry.spend);

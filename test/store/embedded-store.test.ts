@@ -116,6 +116,11 @@ test.each([
   ['is empty', () => '', /:1: this record of spend is damaged/],
   ['lost its end', (text: string) => text.slice(0, -20), /:3: this record of spend is damaged/],
   ['has a bad amount', (text: string) => text.replace(',5,', ',"5",'), /:2: .* is damaged/],
+  [
+    'has a fraction in its totals',
+    (text: string) => text.replace('[1,10,', '[1.5,10,'),
+    /:3: .* is damaged/,
+  ],
   ['is newer', (text: string) => text.replace('"format":1', '"format":2'), /has format 2/],
 ])('a file that %s is named in an error, and left as it is', async (_, spoil, error) => {
   const run = await open();
