@@ -1,6 +1,6 @@
 import type { Limiter } from '../../limiter/limiter';
 import type { BucketView } from '../../limiter/types';
-import { quote } from '../../policy/fault';
+import { printable, quote } from '../../policy/fault';
 import { ALIVE, commonPages, json, type AdminPages } from '../../telemetry/admin-pages';
 import { addBudgetGauges, budgetsOnly, publicBuckets } from '../../telemetry/bucket-metrics';
 import { addStoreGauges } from '../../telemetry/health-metrics';
@@ -78,7 +78,7 @@ export function controllerPages(parts: AdminParts): AdminPages {
       async answer(query) {
         const namespace = query.get('namespace') || 'default';
         if (isNamespaceName(namespace)) return json(await policyOf(parts, namespace));
-        return { status: 400, body: `${quote(namespace)} is not a namespace's name\n` };
+        return { status: 400, body: `${printable(quote(namespace))} is not a namespace's name\n` };
       },
     },
   };
