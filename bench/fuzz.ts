@@ -1,7 +1,8 @@
 // Feeds each of our parsers damaged copies of good input, and reports what goes wrong or slowly.
-// node scripts/run.mjs bench/fuzz.ts [--seconds 120] [--seed 1] [--only NAME]
+// node scripts/run.mjs bench/fuzz.ts [--seconds 120] [--seed 1] [--only NAME]...
 import { parseArgs } from 'node:util';
 import { mutant, shown, type Target } from '../test/fuzz/fuzzer';
+import { stopServers } from '../test/fuzz/servers';
 import { TARGETS } from '../test/fuzz/targets';
 import { seeded } from '../test/limiter/support/virtual-clock';
 
@@ -9,7 +10,7 @@ const { values } = parseArgs({
   options: {
     seconds: { type: 'string', default: '120' },
     seed: { type: 'string', default: '1' },
-    only: { type: 'string', default: '' },
+    only: { type: 'string', multiple: true, default: [''] },
   },
 });
 /** CPU time for one input of up to 64 KB, with its checks. */
@@ -47,11 +48,14 @@ async function fuzz(name: string, target: Target, seconds: number) {
 }
 
 async function main(): Promise<void> {
-  const chosen = Object.entries(TARGETS).filter(([name]) => name.includes(values.only));
+  const chosen = Object.entries(TARGETS).filter(([name]) =>
+    values.only.some((part) => name.includes(part)),
+  );
   const rows = [];
   for (const [name, target] of chosen) {
     rows.push(await fuzz(name, target, Number(values.seconds) / chosen.length));
   }
+  await stopServers();
   console.table(rows);
   const inputs = rows.reduce((sum, row) => sum + row.inputs, 0);
   console.log(`${rows.length} parsers, ${inputs} inputs, Node ${process.version}`);

@@ -4,7 +4,10 @@ import { controllerCommand } from '../../src/cli/controller';
 import { explainCommand } from '../../src/cli/explain';
 import { proxyCommand } from '../../src/cli/proxy/command';
 import { reportCommand } from '../../src/cli/report/command';
+import { asCsv } from '../../src/cli/report/render';
 import { statusCommand } from '../../src/cli/status/command';
+import { printable } from '../../src/policy/fault';
+import { grandTotal } from '../../src/telemetry/overview/roll-up';
 import { unlessRefused, type Target } from './fuzzer';
 
 const OPTIONS = [proxyCommand, controllerCommand, explainCommand, reportCommand, statusCommand]
@@ -37,6 +40,18 @@ export const FLAG_TARGETS: Record<string, Target> = {
         if (option.long === '--url') ok(URL.canParse(`${value}/status`), `${flags} is ${value}`);
         if (option.long === '--month') ok(Date.parse(`${value}-01T00:00Z`) > -1e14, flags);
       }
+    },
+  },
+
+  'names in CSV': {
+    samples: ['retail', '=SUM(A1;A2)', ' -a,"b"'],
+    check(input) {
+      const name = input.toString();
+      const [, line] = asCsv(['team'], [grandTotal([], [name])]).split('\n');
+      const [, quoted, bare] = /^(?:"((?:[^"]|"")*)"|([^",;]*)),0,0,0,0\.00,0\.00$/.exec(line)!;
+      const cell = bare ?? quoted.replaceAll('""', '"');
+      ok([printable(name), `'${printable(name)}`].includes(cell), 'another name');
+      ok(!/^\s*[=+@-]/.test(cell), 'a formula');
     },
   },
 };

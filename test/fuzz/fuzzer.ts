@@ -1,3 +1,8 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { split } from '../apis/wire';
+
 export type Random = () => number;
 
 /** One parser. `check` throws if it goes wrong on an input. */
@@ -68,6 +73,27 @@ export function unlessRefused<T>(own: RegExp | (new () => Error), parse: () => T
     const isOwn = own instanceof RegExp ? own.test((error as Error).message) : error instanceof own;
     if (!isOwn) throw error;
     return undefined;
+  }
+}
+
+/** As Node's HTTP parser would hand it over. */
+export const headerValue = (input: Buffer) =>
+  input
+    .toString('latin1')
+    .replace(/[^\t -~\x80-\xff]/g, '')
+    .trim();
+
+export const urlText = (input: Buffer) => input.toString('latin1').replace(/[^!-~]/g, '');
+
+export const inPieces = (bytes: Buffer, random: Random) =>
+  split(bytes, [1 + below(4, random), 1 + below(bytes.length / 4, random)]);
+
+export function inFolder<T>(use: (folder: string) => T): T {
+  const folder = mkdtempSync(join(tmpdir(), 'tokenweir-'));
+  try {
+    return use(folder);
+  } finally {
+    rmSync(folder, { recursive: true });
   }
 }
 

@@ -10,18 +10,11 @@ import { maxWaitOf, tierOf, userOf } from '../../src/proxy/identify';
 import { locate } from '../../src/proxy/locate';
 import { CallProblem } from '../../src/proxy/problem';
 import { createDecoder, encodingOf } from '../../src/upstream/encodings';
-import { isCount, unlessRefused, type Target } from './fuzzer';
+import { headerValue, isCount, unlessRefused, urlText, type Target } from './fuzzer';
 
 const policy = loadPolicy([]).policy!;
 const POD: any = { namespace: 'shop', workload: 'web', tier: 'basic' };
 const NOW = Date.parse('2027-01-02T10:00:00Z');
-
-/** As Node's HTTP parser would hand it over. */
-const headerValue = (input: Buffer) =>
-  input
-    .toString('latin1')
-    .replace(/[^\t -~\x80-\xff]/g, '')
-    .trim();
 
 const callWith = (headers: Record<string, string>, url = '/'): any => ({
   header: (name: string) => headers[name],
@@ -118,13 +111,38 @@ export const HEADER_TARGETS: Record<string, Target> = {
   'provider prefixes': {
     samples: ['/own/v1/chat/completions?a=/../', '/own/v1/a/.%2e/b', '/own?a', '/other/v1'],
     check(input) {
-      const url = input.toString('latin1').replace(/[^!-~]/g, '');
+      const url = urlText(input);
       const upstreams = new Map([['own', { origin: { pathPrefix: '/team', hostname: 'a' } }]]);
       const rules: any = { upstreams, policy };
       const found = unlessRefused(CallProblem, () => locate(callWith({}, url), rules));
       if (!found) return;
       equal(`/own${found.url}`, url);
       ok(/^\/team(\/|$)/.test(new URL(`http://a/team${found.url}`).pathname), 'leaves its prefix');
+    },
+  },
+
+  'intercepted hosts': {
+    samples: ['LLM.example.:443\n/team/v1/a', 'llm.example\n/teams', 'api.example\n/team/../a'],
+    check(input) {
+      const [host, url = ''] = input
+        .toString('latin1')
+        .split('\n')
+        .map((it) => urlText(Buffer.from(it)));
+      const upstreams = new Map(
+        ['', '/team'].map((pathPrefix) => {
+          const provider = { url: `https://llm.example${pathPrefix}` };
+          return [pathPrefix, { provider, origin: { pathPrefix, hostname: 'llm.example' } }];
+        }),
+      );
+      const call = { ...callWith({ host }, url), intercepted: true };
+      const found = unlessRefused(CallProblem, () => locate(call, { upstreams } as any));
+      if (!/^llm\.example\.?(:\d+)?$/i.test(host)) return equal(found, undefined);
+      if (!found) return ok(/^\/team\/.*(\.|%2e){2}/i.test(url), 'refuses a good call');
+      const { pathPrefix } = found.upstream.origin;
+      deepEqual(
+        [pathPrefix, pathPrefix + found.url],
+        [url.startsWith('/team/') ? '/team' : '', url],
+      );
     },
   },
 

@@ -1,6 +1,9 @@
 import { seeded } from '../limiter/support/virtual-clock';
 import { mutant, shown } from './fuzzer';
+import { stopServers } from './servers';
 import { TARGETS } from './targets';
+
+afterAll(stopServers);
 
 test.each(Object.entries(TARGETS))(
   '%s: damaged input is read or clearly refused',

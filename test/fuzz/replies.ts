@@ -4,8 +4,8 @@ import { parseOrUndefined } from '../../src/apis/json/values';
 import { readQuota } from '../../src/apis/quota';
 import { readModels, readReplies } from '../../src/apis/session';
 import { UsageEventFilter } from '../../src/apis/usage-event-filter';
-import { awsFrame, invokeChunk, json, meter, PATHS, split, sse, told } from '../apis/wire';
-import { below, isCount, oneOf, type Random, type Target } from './fuzzer';
+import { awsFrame, invokeChunk, json, meter, PATHS, sse, told } from '../apis/wire';
+import { inPieces, isCount, oneOf, type Target } from './fuzzer';
 
 const usage = {
   prompt_tokens: 9,
@@ -43,9 +43,6 @@ const INTERACTION = {
 };
 const CONVERSE = { usage: { inputTokens: 9, outputTokens: 5, cacheReadInputTokens: 2 } };
 const METRICS = { 'amazon-bedrock-invocationMetrics': { inputTokenCount: 9, outputTokenCount: 5 } };
-
-const inPieces = (bytes: Buffer, random: Random) =>
-  split(bytes, [1 + below(4, random), 1 + below(bytes.length / 4, random)]);
 
 const countsIn = (value: unknown): unknown[] =>
   typeof value === 'object' ? Object.values(value!).flatMap(countsIn) : [value];

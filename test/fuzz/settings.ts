@@ -1,7 +1,6 @@
 import { deepEqual, equal, ok } from 'node:assert';
 import { X509Certificate } from 'node:crypto';
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { rootCertificates } from 'node:tls';
 import { readWishes } from '../../src/controller/inject/annotations';
@@ -17,7 +16,7 @@ import { parseRedisUrl } from '../../src/store/redis-url';
 import { readSpendFile } from '../../src/store/spend-file';
 import { readCertificates } from '../../src/upstream/certificates';
 import { searchDomains } from '../../src/upstream/direct-lookup';
-import { unlessRefused, type Target } from './fuzzer';
+import { inFolder, unlessRefused, type Target } from './fuzzer';
 
 const SPEND_FILE = `{"format":1,"id":"a","absorbed":["b"],"lines":2}
 [{"spend":["k",5,9000]},{"total":{"day":"2027-01-02","name":"[]","sums":[1,2,3,4,0]}}]
@@ -25,17 +24,13 @@ const SPEND_FILE = `{"format":1,"id":"a","absorbed":["b"],"lines":2}
 [{"release":"i"}]
 `;
 
-function addUp(content: Buffer) {
-  const folder = mkdtempSync(join(tmpdir(), 'tokenweir-'));
-  try {
+const addUp = (content: Buffer) =>
+  inFolder((folder) => {
     const ledger = new Ledger();
     writeFileSync(join(folder, 'spend'), content);
     readSpendFile(join(folder, 'spend')).addTo(ledger);
     return ledger.chargeHolds();
-  } finally {
-    rmSync(folder, { recursive: true });
-  }
-}
+  });
 
 const policy = loadPolicy([]).policy!;
 
@@ -59,10 +54,15 @@ export const SETTING_TARGETS: Record<string, Target> = {
   },
 
   'spend files': {
-    samples: [SPEND_FILE],
+    samples: [SPEND_FILE, SPEND_FILE.replace('[1,2,', '[1,2.5,')],
     check(input) {
       const ledger = unlessRefused(/spend is damaged|this release reads/, () => addUp(input));
       if (!ledger) return;
+      // Reports add them up as integers.
+      ok(
+        ledger.totals.all().every(({ sums }) => sums.every(Number.isInteger)),
+        'a fraction',
+      );
       // What it would write back must be readable.
       const entries = JSON.stringify(ledger.entries());
       addUp(Buffer.from(`{"format":1,"absorbed":[],"lines":1}\n${entries}\n`));

@@ -1,10 +1,15 @@
+import { ADMIN_TARGETS } from './admin';
 import { CALL_TARGETS } from './calls';
 import { FEED_TARGETS } from './feed';
 import { FLAG_TARGETS } from './flags';
 import { HEADER_TARGETS } from './headers';
+import { KUBERNETES_TARGETS } from './kubernetes';
 import { POLICY_TARGETS } from './policies';
 import { REPLY_TARGETS } from './replies';
+import { SECRET_TARGETS } from './secrets';
 import { SETTING_TARGETS } from './settings';
+import { STORE_TARGETS } from './stores';
+import { WEBHOOK_TARGETS } from './webhooks';
 
 export const TARGETS = {
   ...CALL_TARGETS,
@@ -14,4 +19,9 @@ export const TARGETS = {
   ...HEADER_TARGETS,
   ...FEED_TARGETS,
   ...FLAG_TARGETS,
+  ...SECRET_TARGETS,
+  ...STORE_TARGETS,
+  ...ADMIN_TARGETS,
+  ...KUBERNETES_TARGETS,
+  ...WEBHOOK_TARGETS,
 };
