@@ -1,4 +1,5 @@
 import { InvalidArgumentError, type Option } from 'commander';
+import { parseOrUndefined } from '../apis/json/values';
 import { printable } from '../policy/fault';
 import type { Cluster, ClusterOptions } from './cluster/cluster';
 import { flag } from './flags';
@@ -36,14 +37,15 @@ export function adminFlags(): Option[] {
 
 function asking(whom: string, get: Get): Admin['ask'] {
   const failure = (cause: string): Error => new Error(printable(`Cannot ask ${whom}: ${cause}`));
-  return async (path) => {
+  return async <Answer>(path: string) => {
     const { status, body } = await get(path).catch((error: Error) => {
       throw failure(error.message || String((error as NodeJS.ErrnoException).code));
     });
     const message = body.trim().slice(0, 500);
     if (status === 400) throw new Error(printable(message));
     if (status === 403 || status === 503) throw failure(message);
-    if (status === 200 && /^[[{]/.test(body)) return JSON.parse(body);
+    const answer = status === 200 && /^[[{]/.test(body) && parseOrUndefined(body);
+    if (answer) return answer as Answer;
     throw failure(`it is not tokenweir's admin port (7421 by default); it answered ${status}`);
   };
 }

@@ -19,14 +19,14 @@ async function answer(
   pages: ReadonlyMap<string, AdminPage>,
   request: IncomingMessage,
 ): Promise<AdminReply> {
-  const [path, query] = request.url!.split('?', 2);
-  const page = pages.get(path!);
+  const path = request.url!.split('?', 1)[0]!;
+  const page = pages.get(path);
   if (!page) return { status: 404, body: 'Try /, /status or /metrics.\n' };
   if (!page.open && !isLocal(request)) {
     return { status: 403, body: 'This page answers on loopback only.\n' };
   }
   try {
-    return await page.answer(new URLSearchParams(query));
+    return await page.answer(new URLSearchParams(request.url!.slice(path.length)));
   } catch (error) {
     return { status: 503, body: `${(error as Error).message}\n` };
   }

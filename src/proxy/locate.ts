@@ -49,7 +49,9 @@ function byHost(call: Call, url: string, { upstreams }: Rules): Destination {
     if (origin.hostname !== host || !url.startsWith(`${origin.pathPrefix}/`)) continue;
     if (!best || origin.pathPrefix.length > best.origin.pathPrefix.length) best = upstream;
   }
-  best ??= [...upstreams.values()].find((it) => urlsOf(it.provider).includes(`https://${host}`));
+  best ??= [...upstreams.values()].find(
+    ({ origin, provider }) => !origin.pathPrefix && urlsOf(provider).includes(`https://${host}`),
+  );
   if (best) return { upstream: best, url: url.slice(best.origin.pathPrefix.length) };
   throw new CallProblem(404, 'unknown_provider', `No provider is at ${quoted(host)}.`);
 }

@@ -1,4 +1,3 @@
-import { unescape } from 'node:querystring';
 import { askForUsage, needsUsageAsked, withModel } from '../apis/request';
 import { entranceOf } from '../policy/providers';
 import type { Outgoing } from '../upstream/exchange';
@@ -97,6 +96,8 @@ function query(url: string, keep: (name: string) => boolean): string {
   const kept = url
     .slice(start + 1)
     .split('&')
-    .filter((pair) => keep(unescape(pair.split('=', 1)[0]!)));
+    .filter((pair) => keep(nameIn(pair)));
   return kept.length > 0 ? `?${kept.join('&')}` : '';
 }
+
+const nameIn = (pair: string): string => new URLSearchParams(`&${pair}`).keys().next().value ?? '';

@@ -67,12 +67,18 @@ function paths(pagesOf: () => object, ...samples: string[]): Target {
   let pages: object;
   const server = served(() => createAdminServer((pages = pagesOf()) as any));
   return {
-    samples: ['/limit?name=%61ll&name=b', '/totals?month=2027-01', '/healthz?a', '/', ...samples],
+    samples: [
+      '/limit?name=%61ll&name=b',
+      '/totals?month=2027-01',
+      '/limit?name=all?x',
+      '/healthz?a',
+      '/',
+      ...samples,
+    ],
     maxBytes: 4096,
     async check(input, random) {
       const [page, ...rest] = `/${urlText(input).slice(1)}`.split('?');
-      // Clients escape a question mark in a value.
-      const query = rest.join('%3F');
+      const query = rest.join('?');
       const host = random() < 0.8 ? 'localhost' : 'rebound.example';
       const options = { path: `${page}?${query}`, headers: { host } };
       const { status, headers, body } = await ask(await server(), options);
@@ -81,7 +87,7 @@ function paths(pagesOf: () => object, ...samples: string[]): Target {
       if (!isOpen && host !== 'localhost') return equal(status, 403);
       if (!PARAMETERS.has(page)) return equal(status, 200);
       const [name, good, checkAnswer] = PARAMETERS.get(page)!;
-      const value = new URLSearchParams(query).get(name) ?? '';
+      const value = new URLSearchParams(`?${query}`).get(name) ?? '';
       equal(status, good.test(value) ? 200 : 400);
       if (status === 200) return checkAnswer(JSON.parse(body), value);
       ok(headers['content-type']!.startsWith('text/plain'));
@@ -160,7 +166,7 @@ export const ADMIN_TARGETS: Record<string, Target> = {
   },
 
   'admin answers to the command line': {
-    samples: ['{"limits":[]}\n', '[]', 'no limit is named "a"\n', '<html>'],
+    samples: ['{"limits":[]}\n', '[]', '{bad', 'no limit is named "a"\n', '<html>'],
     async check(input, random) {
       const status = oneOf([200, 200, 400, 404, 503], random);
       answer = [status, input];
@@ -170,7 +176,7 @@ export const ADMIN_TARGETS: Record<string, Target> = {
       const result = await admin.ask('/overview').catch((error) => error);
       if (expected) return deepEqual(result, expected);
       ok(result.stack, 'takes what is no answer');
-      if (result.name !== 'SyntaxError') ok(/^\P{Cc}{0,6000}$/u.test(result.message));
+      ok(result.name === 'Error' && /^\P{Cc}{0,6000}$/u.test(result.message));
     },
   },
 };

@@ -6,7 +6,7 @@ import { askForUsage, readCall, readMediaCall, UnreadableCall } from '../../src/
 import { followMediaCall, needsUsageAsked, withModel } from '../../src/apis/request';
 import { hostNameOf } from '../../src/proxy/credentials';
 import { json, PATHS, post } from '../apis/wire';
-import { below, isCount, oneOf, unlessRefused, type Target } from './fuzzer';
+import { inPieces, isCount, oneOf, unlessRefused, type Target } from './fuzzer';
 
 const BODIES = [
   {
@@ -107,15 +107,13 @@ export const CALL_TARGETS: Record<string, Target> = {
       const typeEnd = input.indexOf('\n') + 1;
       const call = read(input.toString('latin1', 0, typeEnd), input.subarray(typeEnd));
       if (call) checkCounts(call);
-      const inPieces = unlessRefused(UnreadableCall, () => {
+      const followed = unlessRefused(UnreadableCall, () => {
         const follow = followMediaCall(operation, input.toString('latin1', 0, typeEnd), 1);
-        for (let at = typeEnd; at < input.length;) {
-          follow(input.subarray(at, (at += 1 + below(input.length / 10, random))));
-        }
+        for (const piece of inPieces(input.subarray(typeEnd), random)) follow(piece);
         return follow(Buffer.alloc(0));
       });
       if (/^multipart\//i.test(input.toString('latin1', 0, typeEnd))) {
-        deepEqual([inPieces?.model, inPieces?.textTokens], [call?.model, call?.textTokens]);
+        deepEqual([followed?.model, followed?.textTokens], [call?.model, call?.textTokens]);
       }
 
       // Whatever a file holds, short of the boundary, it hides no field and makes none.

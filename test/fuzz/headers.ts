@@ -122,7 +122,12 @@ export const HEADER_TARGETS: Record<string, Target> = {
   },
 
   'intercepted hosts': {
-    samples: ['LLM.example.:443\n/team/v1/a', 'llm.example\n/teams', 'api.example\n/team/../a'],
+    samples: [
+      'LLM.example.:443\n/team/v1/a',
+      'llm.example\n/teams',
+      'api.example\n/team/../a',
+      'llm.example/team\n/1234-other/v1',
+    ],
     check(input) {
       const [host, url = ''] = input
         .toString('latin1')

@@ -1,8 +1,7 @@
 import { deepEqual, equal, ok } from 'node:assert';
 import ws from 'ws';
 import { WebSocketFraming } from '../../src/apis/framing/websocket';
-import { split } from '../apis/wire';
-import { below, type Random, type Target } from './fuzzer';
+import { below, inPieces, type Random, type Target } from './fuzzer';
 
 const { Receiver, Sender } = ws as any;
 const [CONTINUATION, BINARY, PING] = [0, 2, 9];
@@ -17,7 +16,7 @@ function messagesIn(bytes: Buffer, random: Random) {
     write: (piece, start, end) => pieces.push(piece.subarray(start, end)),
     reset: () => (messages.push(Buffer.concat(pieces)), (pieces = [])),
   });
-  for (const chunk of split(bytes, [1 + below(9, random), 1 + below(bytes.length, random)])) {
+  for (const chunk of inPieces(bytes, random)) {
     for (let at = 0; at < chunk.length;) at = framing.read(chunk, at);
   }
   return { messages, isBetweenFrames: framing.isBetweenFrames };

@@ -7,6 +7,7 @@ import { KUBERNETES_TARGETS } from './kubernetes';
 import { POLICY_TARGETS } from './policies';
 import { REPLY_TARGETS } from './replies';
 import { SECRET_TARGETS } from './secrets';
+import { SESSION_TARGETS } from './sessions';
 import { SETTING_TARGETS } from './settings';
 import { STORE_TARGETS } from './stores';
 import { WEBHOOK_TARGETS } from './webhooks';
@@ -14,6 +15,7 @@ import { WEBHOOK_TARGETS } from './webhooks';
 export const TARGETS = {
   ...CALL_TARGETS,
   ...REPLY_TARGETS,
+  ...SESSION_TARGETS,
   ...POLICY_TARGETS,
   ...SETTING_TARGETS,
   ...HEADER_TARGETS,

@@ -1,4 +1,6 @@
 import { Readable } from 'node:stream';
+import { fields, parseOrUndefined } from '../../apis/json/values';
+import { summarySchema } from '../../controller/admin/summary-schema';
 import { heaviestFirst, sumUse } from '../../telemetry/activity/callers';
 import { byPods, note, podName } from '../../telemetry/overview/findings';
 import { refusalsOf, usesOf } from '../../telemetry/overview/fleet';
@@ -25,7 +27,13 @@ export async function withUsers(report: LimitReport, { config }: Cluster): Promi
     try {
       const { status, body } = await getFromPod(config, place, '/status', TIMEOUT_MS);
       if (status !== 200) throw new Error(`it answered ${status}`);
-      return [{ ...(JSON.parse(body) as PodSummary), namespace: place.namespace, pod: place.pod }];
+      // A policy's fault is not shown here, and may be longer than a summary's.
+      const { data } = summarySchema.safeParse({
+        ...fields(parseOrUndefined(body)),
+        policy: undefined,
+      });
+      if (!data) throw new Error('its answer cannot be read');
+      return [{ ...data, namespace: place.namespace, pod: place.pod }];
     } catch (error) {
       leaveOut(place, (error as Error).message);
       return [];
