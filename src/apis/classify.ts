@@ -75,8 +75,9 @@ export function classify(
   const endpoint = known?.endpoint ?? (REALTIME.test(path) ? 'realtime' : 'other');
   if (header(headers, 'upgrade')?.toLowerCase().includes('websocket')) {
     const query = new URLSearchParams(url.slice(rawPath.length));
-    const model = query.get('deployment') ?? query.get('model') ?? undefined;
-    const modelInMessages = model === undefined && NAMES_MODEL_IN_MESSAGES.test(path);
+    const modelInMessages = NAMES_MODEL_IN_MESSAGES.test(path);
+    const model =
+      (!modelInMessages && (query.get('deployment') ?? query.get('model'))) || undefined;
     return { endpoint, dialect, handling: 'counted', model, modelInMessages, apiPath: rawPath };
   }
   // Servers disagree on where a path with `;` ends, so such a path is never taken to be free.

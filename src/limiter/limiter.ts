@@ -6,7 +6,16 @@ import { daysOf } from './calendar';
 import type { Clock } from './clock';
 import { toDailyTotal } from './daily-totals';
 import { Gatekeeper } from './gatekeeper';
-import type { Admission, BucketView, DailyTotal, Demand } from './types';
+import { chargeSequel, judgeSequel } from './sequel';
+import type {
+  Admission,
+  BucketView,
+  DailyTotal,
+  Demand,
+  Refusal,
+  Sequel,
+  Settlement,
+} from './types';
 import { listViews, readViews, refresh, seenViews } from './views';
 
 export interface LimiterSettings {
@@ -52,6 +61,16 @@ export class Limiter extends EventEmitter<Events> {
   admit(demand: Demand): Admission | Promise<Admission> {
     this.accounts.link.setMember(true);
     return this.gatekeeper.admit(demand);
+  }
+
+  /** Books a session's reply, whatever is left. */
+  charge(sequel: Sequel, settlement: Settlement): void {
+    chargeSequel(this.gatekeeper, sequel, settlement);
+  }
+
+  /** Why a session may have no further reply: a `deny`, or a budget with nothing left. Never waits in line. */
+  judge(sequel: Sequel): Promise<Refusal | undefined> {
+    return judgeSequel(this.gatekeeper, sequel);
   }
 
   configure({ queue, pods }: Partial<LimiterSettings>): void {

@@ -6,10 +6,9 @@ import type { Lane } from './lane';
 import type { Mirror } from './mirror';
 import type { Queue } from './queue';
 import type { Quotas } from './quotas';
-import { denial, overdraft } from './refusals';
 import { tightest } from './standing';
 import { isCharged, isHeld, type Step } from './step';
-import type { Refusal, Settlement, Standing, Ticket } from './types';
+import type { Settlement, Standing, Ticket } from './types';
 
 export interface Parts {
   readonly accounts: Accounts;
@@ -39,8 +38,6 @@ export class Pass implements Ticket {
   readonly waitedMs: number;
   readonly observed: Ticket['observed'];
   private ended = false;
-  /** What `update` has booked. */
-  private booked: Settlement | undefined = undefined;
 
   constructor(
     private readonly parts: Parts,
@@ -67,16 +64,6 @@ export class Pass implements Ticket {
     if (demand.learnQuota) quotas.learn(demand, report, this.admittedAt, accounts.clock.now());
   }
 
-  update(soFar: Settlement): Refusal | undefined {
-    if (!this.isOpen) return undefined;
-    const { accounts } = this.parts;
-    const { demand, steps } = this.call;
-    this.book(soFar, steps.filter(isCharged), accounts.clock.now());
-    this.booked = soFar;
-    const current = { ...demand, limits: demand.rematch?.() ?? demand.limits };
-    return denial(current) ?? overdraft(accounts, current, this.admittedAt);
-  }
-
   settle(settlement: Settlement): void {
     this.end(settlement);
   }
@@ -85,35 +72,31 @@ export class Pass implements Ticket {
     this.end(undefined);
   }
 
-  /** Closing has charged every hold its estimate. */
-  private get isOpen(): boolean {
-    return !this.ended && !(this.parts.accounts.closed && this.holdId);
-  }
-
-  /** Books the difference from what was booked or taken before. Without a settlement, gives all back. */
+  /** Books the difference from what was taken. Without a settlement, gives all back. */
   private book(settlement: Settlement | undefined, steps: readonly Step[], now: number): void {
     const { accounts } = this.parts;
-    const { booked } = this;
+    const { facts, sequelRules } = this.call.demand;
     if (settlement?.served) {
-      const row = accounts.rows.find(this.call.demand.facts, this.admittedAt, true);
+      const row = accounts.rows.find(facts, this.admittedAt, true);
       const sums = sumsOf(settlement.charge, settlement.estimated);
-      if (booked) sumsOf(booked.charge, booked.estimated).forEach((sum, i) => (sums[i]! -= sum));
+      // A session's one request is counted when it ends.
+      if (sequelRules) sums[0] = 0;
       accounts.outbox.book(row, sums);
       accounts.flushSoon();
     }
     for (const { lane, need } of steps) {
       const { rule, mirror } = lane;
       const used = settlement ? rule.measure(settlement.charge) : 0;
-      const before = booked && rule.measure(booked.charge);
-      if (rule.kind === 'budget') accounts.owe(mirror, used - (before ?? 0));
-      if (rule.kind === 'rate') this.correct(mirror, used - (before ?? need), now);
+      if (rule.kind === 'budget') accounts.owe(mirror, used);
+      if (rule.kind === 'rate') this.correct(mirror, used - need, now);
     }
   }
 
   private end(settlement: Settlement | undefined): void {
-    if (!this.isOpen) return;
-    this.ended = true;
     const { accounts } = this.parts;
+    // Closing has charged every hold its estimate.
+    if (this.ended || (accounts.closed && this.holdId)) return;
+    this.ended = true;
     const now = accounts.clock.now();
     const all = this.call.steps;
     const steps = all.every(isCharged) ? all : all.filter(isCharged);

@@ -14,12 +14,12 @@ function addStep(call: Call, steps: Step[], lane: Lane): void {
 
 /** Gives a call a step for each amount of its limits, and of its provider's learned quota. */
 export function plan({ accounts: { mirrors }, quotas }: Parts, call: Call, now: number): void {
-  const { limits, priority, free, learnQuota, facts } = call.demand;
+  const { limits, priority, free, learnQuota, facts, sequelRules } = call.demand;
   const steps: Step[] = [];
   call.staleAt = Infinity;
   for (const { limit, allowance, bucket } of limits) {
     for (const rule of rulesOf(limit, allowance)) {
-      if (free && rule.unit === 'cost') continue;
+      if ((free && rule.unit === 'cost') || sequelRules?.(rule) === false) continue;
       addStep(call, steps, mirrors.lane(rule, bucket, priority, now));
     }
   }

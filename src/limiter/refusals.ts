@@ -1,7 +1,5 @@
 import type { AppliedLimit } from '../policy/types';
-import type { Accounts } from './accounts';
 import type { Call } from './call';
-import { rulesOf } from './rule';
 import { standingOf } from './standing';
 import type { Step } from './step';
 import type { Demand, Refusal, RefusalReason } from './types';
@@ -17,23 +15,6 @@ export function denial({ limits }: Pick<Demand, 'limits'>): Refusal | undefined 
   if (!denying) return undefined;
   const { limit, bucket } = denying;
   return { outcome: 'refused', reason: 'denied', limit: limit.name, bucket, waitedMs: 0 };
-}
-
-/** The first of a call's budgets that is spent, as far as this pod knows, in the period of `admittedAt`. */
-export function overdraft(
-  { mirrors, outbox, clock }: Accounts,
-  { limits, free }: Demand,
-  admittedAt: number,
-): Refusal | undefined {
-  for (const { limit, allowance, bucket } of limits) {
-    for (const rule of rulesOf(limit, allowance)) {
-      if (rule.kind !== 'budget' || rule.observe || (free && rule.unit === 'cost')) continue;
-      const mirror = mirrors.of(rule, bucket, admittedAt);
-      if (mirror.usedAt(clock.now(), outbox.owed(mirror)) < rule.size) continue;
-      return { outcome: 'refused', reason: 'budget', limit: limit.name, bucket, waitedMs: 0 };
-    }
-  }
-  return undefined;
 }
 
 export function refusal(

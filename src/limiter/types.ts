@@ -1,6 +1,7 @@
 import type { QuotaReport } from '../apis/types';
 import type { AppliedLimit, BudgetPeriod, CallFacts, Unit } from '../policy/types';
 import type { Charge } from '../policy/usage';
+import type { Rule } from './rule';
 
 export interface Caller {
   readonly left: boolean;
@@ -31,7 +32,12 @@ export interface Demand {
   readonly replaces?: Ticket;
   /** The limits that match now, for a call that was waiting when the policy changed. */
   readonly rematch?: () => readonly AppliedLimit[];
+  /** Set for a sequel: which amounts of its limits it meets. */
+  readonly sequelRules?: (rule: Rule) => boolean;
 }
+
+/** One more reply of a session that was admitted earlier. */
+export type Sequel = Pick<Demand, 'facts' | 'limits' | 'priority' | 'free' | 'caller'>;
 
 /** The tightest limit on a call, for its rate-limit headers. Money is in nanodollars. */
 export interface Standing {
@@ -85,11 +91,6 @@ export interface Ticket {
   readonly observed: readonly { readonly limit: string; readonly reason: RefusalReason }[];
   /** Passes on what a reply said about the provider's own limits. */
   learn(report: QuotaReport): void;
-  /**
-   * Books what a call that goes on has used so far, in all. It keeps what it holds.
-   * A refusal says that it must now end: its budget is spent, or it has come to be denied.
-   */
-  update(soFar: Settlement): Refusal | undefined;
   /** Replaces the estimate with what the call used. */
   settle(settlement: Settlement): void;
   /** Gives everything back, the request too: the call was not sent, or moves to another key or target. */

@@ -2,25 +2,27 @@ import type { Reading } from '../apis/types';
 import { denial, isEnforcedDeny } from '../limiter/refusals';
 import type { Admission, Refusal, Ticket } from '../limiter/types';
 import type { AppliedLimit, CallFacts } from '../policy/types';
-import { Bill, NOT_SERVED } from './bill';
 import type { Rejection } from '../telemetry/events';
 import { limitsForAnyModel } from './any-model';
+import { Bill, NOT_SERVED } from './bill';
 import type { Order } from './order';
 import type { Target } from './targets';
 
 /** A call's standing with its limits. However many attempts it takes, it holds one ticket at most. */
 export class Account {
   ticket: Ticket | undefined = undefined;
-  /** The call has yet to name its model, which `admitAs` is then given. */
-  awaitsModel: boolean;
+  facts: CallFacts | undefined = undefined;
+  /**
+   * The call is sent before it has been read, and only `admitAs` admits it. Until then it has
+   * passed the limits that hold whatever it turns out to be, but takes and owes nothing.
+   */
+  isProvisional: boolean;
   private bill?: Bill;
   private target?: Target;
-  private facts?: CallFacts;
   private closed = false;
 
   constructor(private readonly order: Order) {
-    const { operation, payload } = order;
-    this.awaitsModel = operation.modelInMessages ?? (payload.isFollowed && !payload.request);
+    this.isProvisional = order.operation.modelInMessages === true || order.payload.isGated;
   }
 
   /** Whether the call still has to be admitted for this target and key. */
@@ -30,14 +32,25 @@ export class Account {
   }
 
   /** Asks for a ticket. An earlier attempt's is given back only then, so the call always counts once. */
-  async admit(target: Target, keyHash: string): Promise<Admission> {
+  async admit(
+    target: Target,
+    keyHash: string,
+    provisional = this.isProvisional,
+  ): Promise<Admission> {
     const { call, services, payload, tier, maxWaitMs } = this.order;
     const { record } = call;
     const { name: provider, learnQuota } = target.upstream.provider;
 
-    const facts = { ...this.order.facts, provider, model: target.model, key: keyHash };
+    const facts = {
+      ...this.order.facts,
+      provider,
+      model: target.model,
+      user: record.user,
+      key: keyHash,
+    };
     const bill = new Bill(this.order, provider, target.model);
-    const match = (): readonly AppliedLimit[] => (record.limits = this.limitsFor(facts));
+    const match = (): readonly AppliedLimit[] =>
+      (record.limits = this.limitsFor(facts, provisional));
     if (record.limits) (record.earlierLimits ??= []).push(...record.limits);
     const admission = await services.limiter.admit({
       facts,
@@ -67,22 +80,27 @@ export class Account {
       this.bill = bill;
       this.target = target;
       this.facts = facts;
-      for (const observed of admission.observed) this.noteRejection(observed, 'observe');
+      this.isProvisional = provisional;
+      if (provisional) admission.cancel();
+      else for (const observed of admission.observed) this.noteRejection(observed, 'observe');
     }
     return admission;
   }
 
-  /** Puts a call that was admitted before its model was known under that model's limits. */
-  admitAs(model: string): Promise<Admission> {
-    this.awaitsModel = false;
-    this.order.call.record.model = model;
-    return this.admit({ upstream: this.target!.upstream, model }, this.facts!.key);
+  admitAs(model: string, user = this.facts!.user): Promise<Admission> {
+    Object.assign(this.order.call.record, { model, user });
+    return this.admit({ upstream: this.target!.upstream, model }, this.facts!.key, false);
   }
 
-  /** A session that turns to another model stays under the first one's limits, unless it is denied. */
-  turnTo(model: string): Refusal | undefined {
-    this.bill!.hasOtherModels ||= model !== this.target!.model;
-    return denial({ limits: this.limitsFor({ ...this.facts!, model }) });
+  /** Spares the rest of an upload that has named a denied model. */
+  denialOf(model: string): Refusal | undefined {
+    const { record } = this.order.call;
+    const limits = this.limitsFor({ ...this.facts!, model }, false);
+    const refusal = denial({ limits });
+    if (!refusal) return undefined;
+    Object.assign(record, { model, limits });
+    this.noteRejection(refusal, 'enforce');
+    return refusal;
   }
 
   noteRejection(
@@ -93,11 +111,11 @@ export class Account {
   }
 
   /** A provider may itself fall back to models that the call lists, so none of them may be denied. */
-  private limitsFor(facts: CallFacts): readonly AppliedLimit[] {
+  private limitsFor(facts: CallFacts, provisional: boolean): readonly AppliedLimit[] {
     const { services, payload } = this.order;
     const matcher = services.currentMatcher();
     const now = Date.now();
-    if (this.awaitsModel) return limitsForAnyModel(matcher, facts, now);
+    if (provisional && facts.model === '') return limitsForAnyModel(matcher, facts, now);
     const limits = matcher.match(facts, now);
     const denying = payload.request?.fallbackModels
       ?.flatMap((model) => matcher.match({ ...facts, model }, now))
@@ -114,13 +132,8 @@ export class Account {
 
   /** Charges the call for a reply, or for what the provider may bill without one. */
   charge(reading: Reading, callerLeft: boolean): void {
-    this.ticket?.settle(this.bill!.reckon(reading, callerLeft));
+    if (!this.isProvisional) this.ticket?.settle(this.bill!.reckon(reading, callerLeft));
     this.ticket = undefined;
-  }
-
-  /** Charges a session for one more reply. A refusal says that it must end. */
-  chargeReply(reading: Reading): Refusal | undefined {
-    return this.ticket?.update(this.bill!.reckonReply(reading));
   }
 
   /** If it was not charged, it stays one request and gets its tokens and cost back. */

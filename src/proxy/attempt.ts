@@ -79,7 +79,7 @@ function start(order: Order, attempt: Attempt): { exchange: Exchange; askedForUs
   const { target, poolKey } = attempt;
   const { origin, provider } = target.upstream;
   let outgoing = prepare(order, target, poolKey);
-  if (order.payload.isFollowed) {
+  if (order.payload.isGated) {
     outgoing = { ...outgoing, body: gateOnModel(order, attempt.account) };
   }
   const mayResend = attempt.hasAlternative || attempt.hasOtherKeys;

@@ -10,7 +10,6 @@ import {
   type Charge,
   type Usage,
 } from '../policy/usage';
-import type { EstimateReason } from '../telemetry/events';
 import type { Order } from './order';
 
 /** Stands in for a body that is not read, where a call to a model must still cost something. */
@@ -27,6 +26,8 @@ const UNREAD_MODEL_CALL: CallRequest = {
 export const NOTHING_READ: Reading = { final: false, failed: false, outputTokensSeen: 0 };
 export const NOT_SERVED: Settlement = { charge: NO_CHARGE, estimated: false, served: false };
 
+const NOTHING_MORE: Settlement = { ...NOT_SERVED, served: true };
+
 const uncached = (input: number, output: number): Usage => ({
   input,
   cachedInput: 0,
@@ -41,21 +42,11 @@ const chargeOf = (usage: Usage, cost: number): Charge => ({
   cost,
 });
 
-interface Priced {
-  readonly usage: Usage;
-  readonly cost: number;
-  /** A model of unknown price had a part in it. */
-  readonly unpriced: boolean;
-}
-
 /** What a call to one target is expected to cost, and then what it did. */
 export class Bill {
   readonly estimate: Charge = NO_CHARGE;
   readonly worstCase: Charge = NO_CHARGE;
   readonly free: boolean;
-  /** A session has asked for another model too, so only each reply tells its price. */
-  hasOtherModels = false;
-  private replies: Priced | undefined = undefined;
   private readonly request: CallRequest | undefined;
   private readonly price: Price | undefined;
 
@@ -65,9 +56,9 @@ export class Bill {
     private readonly model: string,
   ) {
     const { call, operation, payload, rules, services } = order;
-    const isSession = operation.modelInMessages
-      ? model !== ''
-      : operation.endpoint === 'realtime' && (call.isWebSocket || operation.dialect === 'bedrock');
+    const isSession =
+      operation.modelInMessages === true ||
+      (operation.endpoint === 'realtime' && (call.isWebSocket || operation.dialect === 'bedrock'));
     const callsModel = operation.api !== undefined || isSession;
     this.request = payload.request ?? (callsModel ? UNREAD_MODEL_CALL : undefined);
     this.price = rules.prices.find(provider, model);
@@ -81,64 +72,42 @@ export class Bill {
     this.worstCase = chargeOf(worst, costOf(worst, price));
   }
 
-  /** Works out the charge for a reply, and notes it in the call's record. */
+  /** Works out the charge for a reply, and adds it to the call's record. */
   reckon(reading: Reading, callerLeft: boolean): Settlement {
-    const { payload, services } = this.order;
-    if (this.replies) return this.settlement(this.replies);
+    const { call, payload, rules, services } = this.order;
     const reported = reading.final ? reading.usage : undefined;
-    if (!reported && !this.request) return { charge: NO_CHARGE, estimated: false, served: true };
+    const { record } = call;
+    // A session with usage has been charged reply by reply.
+    if (!reported && (!this.request || record.usage)) return NOTHING_MORE;
     if (reported && payload.request) {
       services.estimator.learn(this.provider, payload.request, reported);
     }
-    const guessed = callerLeft ? 'aborted' : 'no_usage';
-    const priced = this.priced(reported ?? this.guessUsage(reading), reading);
-    return this.settlement(priced, reported ? undefined : guessed);
-  }
 
-  /** A session's charge with one more reply. Each is priced alone, since a long input costs more a token. */
-  reckonReply(reading: Reading): Settlement {
-    const { replies } = this;
-    const reply = this.priced(reading.usage!, reading);
-    this.replies = replies
-      ? {
-          usage: addUsage(replies.usage, reply.usage),
-          cost: replies.cost + reply.cost,
-          unpriced: replies.unpriced || reply.unpriced,
-        }
-      : reply;
-    return this.settlement(this.replies);
-  }
-
-  private priced(usage: Usage, { model, otherModels = [] }: Reading): Priced {
-    const { call, rules } = this.order;
+    const usage = reported ?? this.guessUsage(reading);
     let unpriced = false;
-    const costAt = (part: Usage, price: Price | undefined): number => {
+    const priced = (part: Usage, price: Price | undefined): number => {
       unpriced ||= price === undefined;
       return costOf(part, price ?? rules.policy.unknownModelPrice);
     };
     let own = usage;
     let cost = 0;
-    for (const other of otherModels) {
+    for (const other of reading.otherModels ?? []) {
       own = subtractUsage(own, other.usage);
-      cost += costAt(other.usage, rules.prices.find(this.provider, other.model));
+      cost += priced(other.usage, rules.prices.find(this.provider, other.model));
     }
-    cost += costAt(own, this.priceFor(model));
-    call.record.replyModel = model;
-    return { usage, cost, unpriced };
-  }
+    cost += priced(own, this.priceFor(reading.model));
 
-  private settlement({ usage, cost, unpriced }: Priced, guessed?: EstimateReason): Settlement {
-    const { record } = this.order.call;
-    record.usage = usage;
-    record.cost = cost;
-    record.estimated = guessed ?? (unpriced ? 'no_price' : undefined);
-    return { charge: chargeOf(usage, cost), estimated: !!record.estimated, served: true };
+    record.usage = record.usage ? addUsage(record.usage, usage) : usage;
+    record.cost += cost;
+    record.replyModel = reading.model;
+    if (!reported) record.estimated = callerLeft ? 'aborted' : 'no_usage';
+    else if (unpriced) record.estimated = 'no_price';
+    return { charge: chargeOf(usage, cost), estimated: !reported || unpriced, served: true };
   }
 
   private priceFor(replyModel: string | undefined): Price | undefined {
     if (!replyModel || replyModel === this.model) return this.price;
     const { prices } = this.order.rules;
-    if (this.hasOtherModels) return prices.find(this.provider, replyModel);
     return (
       prices.stated(this.provider, this.model) ??
       prices.find(this.provider, replyModel) ??

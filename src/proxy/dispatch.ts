@@ -51,7 +51,7 @@ export class Dispatch {
       if (bypassed && !this.sent && !(setback = await this.tryTarget(bypassed, true))) return;
       // The provider may well have done the work that we stopped waiting for.
       if (setback?.kind === 'silent') this.account.charge(NOTHING_READ, false);
-      if (!call.left) this.setbacks.answer();
+      if (!call.left || setback?.isLastWord) this.setbacks.answer();
     } finally {
       this.account.close();
     }
@@ -131,7 +131,7 @@ export class Dispatch {
         hasOtherKeys: keys !== undefined && target.upstream.pool.keys.length > 1,
       });
       if ('reading' in result) return void this.served(result, keys);
-      if (!call.left) return result;
+      if (!call.left || result.isLastWord) return result;
       if (call.exchange?.sent) account.charge(NOTHING_READ, true);
       return undefined;
     } catch (error) {

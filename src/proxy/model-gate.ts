@@ -1,8 +1,15 @@
 import { Transform, type Readable, type TransformCallback } from 'node:stream';
+import { MediaReader } from '../apis/request';
+import type { Admission } from '../limiter/types';
 import type { Account } from './account';
+import { userOf } from './identify';
 import type { Order } from './order';
 import type { CallProblem } from './problem';
+import { checked, readable } from './read-request';
 import { refusalSetback, type Setback } from './setback';
+
+/** Enough for a form's last boundary, at which a provider might begin its work. */
+const END_BYTES = 1024;
 
 /** Why the gate ended an exchange. */
 export class StoppedAtGate extends Error {
@@ -12,22 +19,48 @@ export class StoppedAtGate extends Error {
 }
 
 /**
- * Passes on a body that is too large to read first, and may name its model after its file. The
- * chunk that does so waits for that model's limits, so no provider has the whole of a refused call.
+ * Passes on a body that is too large to read first, and may name its model after its file.
+ * Its end waits until the call is admitted, so no provider has the whole of a refused call.
  */
-export function gateOnModel({ call, payload }: Order, account: Account): Readable {
-  const stop = (setback: Setback): void => call.exchange?.abort(new StoppedAtGate(setback));
-  const transform = async (chunk: Buffer, _: unknown, done: TransformCallback): Promise<void> => {
-    let model: string | undefined;
-    try {
-      model = payload.readOn(chunk);
-    } catch (error) {
-      return stop({ kind: 'bad_call', answer: error as CallProblem });
-    }
-    if (model === undefined) return done(null, chunk);
-    const admission = await account.admitAs(model);
-    if (admission.outcome === 'refused') stop(refusalSetback(admission));
-    else if (admission.outcome === 'admitted') done(null, chunk);
-  };
+export function gateOnModel(
+  { call, payload, operation, services }: Order,
+  account: Account,
+): Readable {
+  const reader = readable(() => new MediaReader(operation, call.header('content-type')));
+  const held: Buffer[] = [];
+  let bytesToCome = Number(call.header('content-length'));
+
+  async function check(chunk: Buffer): Promise<Admission | undefined> {
+    const { model } = reader;
+    readable(() => reader.write(chunk));
+    if (bytesToCome > 0) return reader.model === model ? undefined : account.denialOf(reader.model);
+    const request = (payload.request = checked(() => reader.request()));
+    const { exchange } = call;
+    if (!exchange) return { outcome: 'left' };
+    exchange.isHeldBack = true;
+    const admission = await account.admitAs(request.model, userOf(call, services.pod, request));
+    exchange.isHeldBack = false;
+    exchange.heard();
+    return admission;
+  }
+
+  function stop(setback: Setback): void {
+    call.exchange?.abort(new StoppedAtGate({ ...setback, isLastWord: true }));
+  }
+
+  function transform(this: Transform, chunk: Buffer, _: unknown, done: TransformCallback): void {
+    bytesToCome -= chunk.length;
+    held.push(chunk);
+    check(chunk).then(
+      (admission) => {
+        if (admission?.outcome === 'refused') return stop(refusalSetback(admission));
+        if (admission?.outcome === 'left') return;
+        if (admission || bytesToCome > END_BYTES)
+          for (const piece of held.splice(0)) this.push(piece);
+        done();
+      },
+      (problem: CallProblem) => stop({ kind: 'bad_call', answer: problem }),
+    );
+  }
   return call.request.pipe(new Transform({ transform }));
 }

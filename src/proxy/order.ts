@@ -5,6 +5,7 @@ import type { LimitMatcher } from '../policy/matcher';
 import type { CallFacts, Tier } from '../policy/types';
 import type { Call } from './call';
 import type { Credential } from './credentials';
+import type { Pod } from './identify';
 import type { Destination } from './locate';
 import type { Payload } from './payload';
 import type { Rules } from './rules';
@@ -12,9 +13,12 @@ import type { StoredState } from './stored-state';
 
 /** What calls share, beside the rules. */
 export interface Services {
+  readonly pod: Pod;
   readonly limiter: Limiter;
   /** Of the newest policy: an edit applies to the calls that wait, too. */
   readonly currentMatcher: () => LimitMatcher;
+  /** A session may outlive its own, if the store moves. */
+  readonly currentLimiter: () => Limiter;
   readonly estimator: Estimator;
   readonly storedState: StoredState;
   /** Calls can reach this proxy from its own machine only. */

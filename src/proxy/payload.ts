@@ -5,7 +5,7 @@ import type { BodyRoom } from './body-room';
 import type { Call } from './call';
 import { collect } from './collect';
 import { CallProblem, quoted } from './problem';
-import { followRequest, readRequest, type Follower } from './read-request';
+import { readRequest } from './read-request';
 
 const MB = 2 ** 20;
 const MAX_METERED_BYTES = 64 * MB;
@@ -23,8 +23,8 @@ export class Payload {
   decoded: Buffer | undefined = undefined;
   request: CallRequest | undefined = undefined;
   size = 0;
-  private follow: Follower | undefined = undefined;
-  private bytesToFollow = 0;
+  /** A call to a model that is too large to keep, and so is read on its way to the provider. */
+  isGated = false;
 
   constructor(
     private readonly call: Call,
@@ -38,11 +38,8 @@ export class Payload {
     const media = operation.handling === 'counted' && operation.api !== undefined;
     const wanted = metered || media;
     const encoding = wanted ? encodingOf(this.call.header('content-encoding')) : undefined;
-    if (media && !encoding && (length ?? 0) > MAX_METERED_BYTES) {
-      this.follow = followRequest(operation, this.call, length!);
-      this.bytesToFollow = length!;
-      return void this.readOn(NO_BODY);
-    }
+    this.isGated = media && !encoding && (length ?? 0) > MAX_METERED_BYTES;
+    if (this.isGated) return;
     if (!wanted && (length === undefined || length > MAX_KEPT_BYTES)) return;
     if (length !== undefined && length > MAX_METERED_BYTES) throw tooLarge();
     if (length !== undefined && !this.tryResize(length)) await this.waitForRoom(length, maxWaitMs);
@@ -54,21 +51,6 @@ export class Payload {
     if (!wanted) return;
     this.decoded = encoding ? await this.decode(this.bytes, encoding) : this.bytes;
     this.request = readRequest(operation, this.call, this.decoded);
-  }
-
-  /** It is too large to keep, and is to be shown to `readOn` as it passes. */
-  get isFollowed(): boolean {
-    return this.follow !== undefined;
-  }
-
-  /** The model's name, if this chunk told it: empty if it was the last, and none did. */
-  readOn(chunk: Buffer): string | undefined {
-    const request = this.follow!(chunk);
-    this.bytesToFollow -= chunk.length;
-    const known = this.request?.model ?? (this.bytesToFollow > 0 ? '' : undefined);
-    if (request.model === known) return undefined;
-    this.request = request;
-    return request.model;
   }
 
   /** Once it will not be sent again. */

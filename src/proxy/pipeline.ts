@@ -49,12 +49,21 @@ export class Pipeline {
   /** Calls that have been admitted finish under what they began with. */
   use(rules: Rules, limiter: Limiter): void {
     const { estimator, storedState } = this;
-    const { loopbackOnly } = this.options;
+    const { pod, loopbackOnly } = this.options;
     const currentMatcher = (): LimitMatcher => this.current!.rules.matcher;
+    const currentLimiter = (): Limiter => this.current!.services.limiter;
     const edited = rules !== this.current?.rules;
     this.current = {
       rules,
-      services: { limiter, currentMatcher, estimator, storedState, loopbackOnly },
+      services: {
+        pod,
+        limiter,
+        currentMatcher,
+        currentLimiter,
+        estimator,
+        storedState,
+        loopbackOnly,
+      },
     };
     if (edited) limiter.reconsider();
   }

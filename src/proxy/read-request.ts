@@ -1,11 +1,9 @@
-import { followMediaCall, readCall, readMediaCall, UnreadableCall } from '../apis/request';
+import { readCall, readMediaCall, UnreadableCall } from '../apis/request';
 import type { CallRequest, Operation } from '../apis/types';
 import type { Call } from './call';
 import { CallProblem } from './problem';
 
 const MAX_MODEL_LENGTH = 2048;
-
-export type Follower = (chunk: Buffer) => CallRequest;
 
 export function readRequest(operation: Operation, call: Call, body: Buffer): CallRequest {
   return checked(() =>
@@ -15,21 +13,16 @@ export function readRequest(operation: Operation, call: Call, body: Buffer): Cal
   );
 }
 
-/** For an image or a recording that is too large to keep. */
-export function followRequest(operation: Operation, call: Call, length: number): Follower {
-  let follow: Follower | undefined;
-  return (chunk) =>
-    checked(() => {
-      follow ??= followMediaCall(operation, call.header('content-type'), length);
-      return follow(chunk);
-    });
+export function checked(read: () => CallRequest): CallRequest {
+  const request = readable(read);
+  if (request.model.length <= MAX_MODEL_LENGTH) return request;
+  const message = `The model's name is longer than ${MAX_MODEL_LENGTH} characters.`;
+  throw new CallProblem(400, 'bad_body', message);
 }
 
-function checked(read: () => CallRequest): CallRequest {
+export function readable<T>(read: () => T): T {
   try {
-    const request = read();
-    if (request.model.length <= MAX_MODEL_LENGTH) return request;
-    throw new UnreadableCall(`The model's name is longer than ${MAX_MODEL_LENGTH} characters.`);
+    return read();
   } catch (error) {
     // Passing it on unread would let it dodge its limits.
     throw error instanceof UnreadableCall ? new CallProblem(400, 'bad_body', error.message) : error;

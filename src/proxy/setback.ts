@@ -25,6 +25,8 @@ export interface Setback {
   readonly refusal?: Refusal;
   /** What a route must list in `nextOn` to go on; absent if nothing makes it. */
   readonly nextOn?: NextOn | 'always';
+  /** It ended a call that was under way, so no earlier one can be the answer. */
+  readonly isLastWord?: boolean;
 }
 
 const WORDING: Record<RefusalReason, string> = {
@@ -86,7 +88,8 @@ const BY_USEFULNESS: readonly SetbackKind[] = [
   'not_found',
 ];
 
-export function usefulness({ kind, refusal }: Setback): number {
+export function usefulness({ kind, refusal, isLastWord }: Setback): number {
+  if (isLastWord) return Infinity;
   // A refusal that will stand for long should not hide a target that may work in a moment.
   const stands = refusal && (refusal.retryAfterMs === undefined || refusal.reason === 'budget');
   return stands ? -BY_USEFULNESS.indexOf('breaker_open') - 0.5 : -BY_USEFULNESS.indexOf(kind);

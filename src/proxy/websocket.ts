@@ -1,13 +1,16 @@
 import type { ServerResponse } from 'node:http';
-import { pipeline } from 'node:stream';
+import { finished, type Duplex } from 'node:stream';
+import { readReplies } from '../apis/session';
+import type { Refusal } from '../limiter/types';
 import type { Reply } from '../upstream/exchange';
 import type { Account } from './account';
 import { NOTHING_READ } from './bill';
 import type { Order } from './order';
 import type { Relayed } from './relay';
 import { replyHeaders } from './respond';
+import { SessionAccount } from './session-account';
 import { gateSession } from './session-gate';
-import { SessionMeter } from './session-meter';
+import { SessionTap } from './session-tap';
 import { refusalSetback, type Setback } from './setback';
 
 const WEBSOCKET_HEADERS = ['Connection', 'Upgrade', 'Upgrade', 'websocket'];
@@ -26,21 +29,39 @@ export async function tunnel(
   call.writeHead(101, [...replyHeaders(reply, ownHeaders, false), ...WEBSOCKET_HEADERS]);
   response.flushHeaders();
 
-  const meter = new SessionMeter(account);
-  const gate = account.awaitsModel ? [gateSession(account, (why) => meter.refuse(why))] : [];
-  const ticketWithoutModel = account.awaitsModel && account.ticket;
-  if (!caller.destroyed && !provider.destroyed) {
-    await new Promise((resolve) => {
-      pipeline([caller, ...gate, provider, meter, caller], resolve);
-      // A meter that ends the session leaves the provider's side open.
-      caller.on('finish', () => meter.refusal && resolve(undefined));
-    });
-  }
+  const areOpen = !caller.destroyed && !provider.destroyed;
+  const refusal = areOpen ? await join(caller, provider, order, account) : undefined;
   provider.destroy();
   caller.destroySoon();
 
-  const { refusal } = meter;
-  if (refusal && account.ticket === ticketWithoutModel) return refusalSetback(refusal);
+  const wasAdmitted = !account.isProvisional;
+  if (refusal && !wasAdmitted) return { ...refusalSetback(refusal), isLastWord: true };
   if (refusal) account.noteRejection(refusal, 'enforce');
-  return { reading: NOTHING_READ, whole: true, abandoned: false };
+  return { reading: NOTHING_READ, whole: wasAdmitted, abandoned: !wasAdmitted };
+}
+
+async function join(
+  caller: Duplex,
+  provider: Duplex,
+  order: Order,
+  account: Account,
+): Promise<Refusal | undefined> {
+  let end!: (refusal?: Refusal) => void;
+  const ended = new Promise<Refusal | undefined>((resolve) => (end = resolve));
+  const session = new SessionAccount(order, account);
+  const replies = readReplies(
+    (reading) => void session.charge(reading).then((refusal) => refusal && end(refusal)),
+  );
+  const tap = new SessionTap(caller, provider, replies);
+  // A pipeline would destroy the provider's side along with the caller's.
+  (account.isProvisional ? caller.pipe(gateSession(session, end)) : caller).pipe(provider);
+  provider.pipe(caller);
+  for (const side of [caller, provider]) finished(side, () => end());
+
+  const refusal = await ended;
+  if (!refusal) return undefined;
+  // The caller's leaving must not cut off the replies that are still to be charged.
+  order.call.exchange = undefined;
+  await tap.close(`tokenweir: ${refusal.reason}: ${refusal.limit ?? 'quota'}`);
+  return refusal;
 }

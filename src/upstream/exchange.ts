@@ -41,6 +41,8 @@ export class Exchange implements Dispatcher.DispatchHandler, Progress {
   /** The request has been written to a connection, so the provider may bill it. */
   sent = false;
   timedOut = false;
+  /** The request's end waits for its turn under a limit. */
+  isHeldBack = false;
   trailers: HeaderMap | undefined = undefined;
   private resolve!: (reply: Reply) => void;
   private reject!: (error: Error) => void;
@@ -80,9 +82,9 @@ export class Exchange implements Dispatcher.DispatchHandler, Progress {
     if (!this.over) this.silence.refresh();
   }
 
-  /** A reply that we paused for a slow caller is not the provider's silence. */
+  /** A wait that we cause, as for a slow caller, is not the provider's silence. */
   timeOut(): void {
-    if (this.body?.isPaused) return this.heard();
+    if (this.isHeldBack || this.body?.isPaused) return this.heard();
     this.timedOut = true;
     this.abort();
   }

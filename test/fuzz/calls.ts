@@ -3,7 +3,7 @@ import { classify } from '../../src/apis/classify';
 import { parseOrUndefined } from '../../src/apis/json/values';
 import { normalizePath } from '../../src/apis/path';
 import { askForUsage, readCall, readMediaCall, UnreadableCall } from '../../src/apis/request';
-import { followMediaCall, needsUsageAsked, withModel } from '../../src/apis/request';
+import { MediaReader, needsUsageAsked, withModel } from '../../src/apis/request';
 import { hostNameOf } from '../../src/proxy/credentials';
 import { json, PATHS, post } from '../apis/wire';
 import { inPieces, isCount, oneOf, unlessRefused, type Target } from './fuzzer';
@@ -108,13 +108,11 @@ export const CALL_TARGETS: Record<string, Target> = {
       const call = read(input.toString('latin1', 0, typeEnd), input.subarray(typeEnd));
       if (call) checkCounts(call);
       const followed = unlessRefused(UnreadableCall, () => {
-        const follow = followMediaCall(operation, input.toString('latin1', 0, typeEnd), 1);
-        for (const piece of inPieces(input.subarray(typeEnd), random)) follow(piece);
-        return follow(Buffer.alloc(0));
+        const reader = new MediaReader(operation, input.toString('latin1', 0, typeEnd));
+        for (const piece of inPieces(input.subarray(typeEnd), random)) reader.write(piece);
+        return reader.request();
       });
-      if (/^multipart\//i.test(input.toString('latin1', 0, typeEnd))) {
-        deepEqual([followed?.model, followed?.textTokens], [call?.model, call?.textTokens]);
-      }
+      if (/^multipart\//i.test(input.toString('latin1', 0, typeEnd))) deepEqual(followed, call);
 
       // Whatever a file holds, short of the boundary, it hides no field and makes none.
       const file = input.toString('latin1').replaceAll('--b', '--c');

@@ -73,20 +73,29 @@ describe.each([true, false])('with embedded %s', (embedded) => {
     expect([await spent(fleet, limits), await totals(fleet)]).toEqual([1, []]);
   });
 
-  test('a call that reports as it goes is charged each part once, in every kind of limit', async () => {
+  test("a session's replies are charged to every kind of limit, and it stays one request", async () => {
     const fleet = new Fleet(1, { embedded });
-    const rates = [{ unit: 'cost', amount: 1000, burst: 1000, periodMs: 1e12 }];
+    const [pod] = fleet.pods;
+    const rates = ['cost', 'requests'].map((unit) => ({
+      unit,
+      amount: 1000,
+      burst: 1000,
+      periodMs: 1e12,
+    }));
     const limits = [budget(1000), limit({ rates })];
     const used = async () =>
-      (await fleet.clock.until(fleet.pods[0].read(limits))).map((view) => Math.round(view.used));
-    const ticket = await fleet.call(demand(limits));
-    ticket.update(served(30));
-    ticket.update(served(250));
-    expect(await used()).toEqual([250, 250]);
-    ticket.settle(served(400));
-    ticket.update(served(900));
-    expect(await used()).toEqual([400, 400]);
-    expect(await totals(fleet)).toMatchObject([{ requests: 1, cost: 400 }]);
+      (await fleet.clock.until(pod.read(limits))).map((view) => Math.round(view.used));
+    const session = demand(limits, { worstCase: charge(1000) });
+    const judged = () => fleet.clock.until(pod.judge(session));
+    const ticket = await fleet.call(session);
+    pod.charge(session, served(250));
+    // Its own hold takes up the rest.
+    expect(await judged()).toBeUndefined();
+    pod.charge(session, served(800));
+    expect(await judged()).toMatchObject({ reason: 'budget' });
+    ticket.settle(served(0));
+    expect(await used()).toEqual([1050, 1050, 1]);
+    expect(await totals(fleet)).toMatchObject([{ requests: 1, cost: 1050 }]);
   });
 
   test('closing charges the calls in flight their estimate, and nothing more', async () => {

@@ -1,4 +1,6 @@
 import { createHash, randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import http from 'node:http';
 import OpenAI, { toFile } from 'openai';
 import { eventually } from '../support/eventually';
 import { shareFetchDispatcher } from '../support/fetch-dispatcher';
@@ -88,6 +90,37 @@ test("a large recording counts once, under its model's limits and at its price",
   );
   // With no usage in the reply, a token is estimated for each 600 bytes.
   expect(await proxy.metric('ai_api_cost_dollars_total')).toBeCloseTo((65 * MB) / 600 / 1e6, 3);
+});
+
+test('an upload that is left, or denied, takes and costs nothing', async () => {
+  const limits = [
+    { name: 'one', requests: '1/day' },
+    { name: 'ban', match: { model: 'dear' }, deny: true },
+  ];
+  const { provider, proxy } = await scene({ limits });
+  const headers = { ...AS_FORM, 'content-length': 1000 * MB };
+  const request = http.request(proxy.url + TRANSCRIBE, { method: 'POST', headers });
+  request.on('error', () => {}).write(form(named('cheap')));
+  await once(provider.server, 'request');
+  request.destroy();
+  expect((await proxy.post(TRANSCRIBE, form(file, named('dear')), AS_FORM)).status).toBe(403);
+
+  await eventually(async () => expect(await proxy.metric('ai_api_requests_total')).toBe(2));
+  expect(await proxy.metric('ai_api_cost_dollars_total')).toBe(0);
+  expect((await proxy.chat()).status).toBe(200);
+});
+
+test("the form's user is under their limits", async () => {
+  const { proxy } = await limited({ match: { user: 'bob' }, deny: true });
+  const body = form(named('cheap'), file, part('name="user"', 'bob'));
+  expect((await proxy.post(TRANSCRIBE, body, AS_FORM)).status).toBe(403);
+});
+
+test("an upload's wait for its turn is not the provider's silence", async () => {
+  const more = { providers: { openai: { timeout: '2s' } }, queue: { maxWait: '20s' } };
+  const { proxy } = await limited({ requests: '1/5s' }, more);
+  await proxy.chat({ model: 'dear' });
+  expect((await proxy.post(TRANSCRIBE, form(named('dear'), file), AS_FORM)).status).toBe(200);
 });
 
 test('a refused upload is not sent again with the next key, and leaves no slot taken', async () => {

@@ -184,7 +184,7 @@ test.each(['the embedded store', 'Redis'])(
     };
     const after = (turns: number) => [
       4000 * turns,
-      [{ requests: 1, inputTokens: 1000 * turns, outputTokens: 3000 * turns }],
+      [{ inputTokens: 1000 * turns, outputTokens: 3000 * turns }],
     ];
     for (const turns of [1, 2, 3]) {
       socket.send('{"type":"response.create"}');
@@ -195,6 +195,7 @@ test.each(['the embedded store', 'Redis'])(
     expect((await closed).map(String)).toEqual(['1008', 'tokenweir: budget: it']);
     await eventually(async () => expect(await proxy.metric('ai_api_tokens_total')).toBe(12_000));
     expect(await booked()).toMatchObject(after(3));
+    expect((await booked())[1]).toMatchObject([{ requests: 1 }]);
     expect(await proxy.metric('rate_limit_rejections_total', { endpoint: 'realtime' })).toBe(1);
   },
 );
@@ -212,10 +213,11 @@ describe('an open WebSocket', () => {
     let providerClosed;
     new WebSocketServer({ server: provider.server }).on('connection', (socket, request) => {
       providerClosed = once(socket, 'close');
-      let sent = 0;
       const frame = Buffer.concat([Buffer.of(0x81, done.length), Buffer.from(done)]);
+      const ping = Buffer.of(0x89, 2, 1, 2);
       socket.on('message', () => {
-        request.socket.write(Buffer.concat([frame.subarray(sent), frame.subarray(0, (sent = 9))]));
+        request.socket.write(Buffer.concat([frame, ping.subarray(0, 3)]));
+        setTimeout(() => request.socket.write(ping.subarray(3)), 50);
       });
     });
     const socket = new WebSocket(`${proxy.url.replace('http', 'ws')}/openai/v1/realtime?model=m`);
@@ -225,7 +227,8 @@ describe('an open WebSocket', () => {
     );
     const turn = async () => {
       socket.send('{"type":"response.create"}');
-      expect(String((await once(socket, 'message'))[0])).toBe(done);
+      const [[reply]] = await Promise.all([once(socket, 'message'), once(socket, 'ping')]);
+      expect(String(reply)).toBe(done);
     };
     return { proxy, turn, closed };
   }

@@ -1,35 +1,39 @@
 import { once } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { GoogleGenAI } from '@google/genai';
 import OpenAI from 'openai';
 import { ResponsesWS } from 'openai/resources/responses/ws';
 import { WebSocket, WebSocketServer } from 'ws';
 import { eventually } from '../support/eventually';
 import { memoryOf } from '../support/resources';
-import { scene } from '../support/scene';
+import { startRedis } from '../support/redis-server';
+import { scene, stopLater } from '../support/scene';
 
-const MODELS = { cheap: { price: 1 }, dear: { price: 100 } };
+const MODELS = { gratis: { price: 0 }, cheap: { price: 1 }, dear: { price: 100 } };
 const BAN = { name: 'ban', match: { model: 'dear' }, deny: true };
 const ALLOW_LIST = { name: 'ban', except: { model: 'cheap' }, deny: true };
 
 /** A provider that answers each message with 1,000 output tokens, as Responses or Gemini Live would. */
-async function sessions(limits: object[], inputTokens = 0) {
-  const { provider, proxy } = await scene({ limits, models: MODELS });
+async function sessions(limits: object[], more: any = {}) {
+  const { inputTokens = 0, replyBytes = 0, providers, setup, verifyClient } = more;
+  const { provider, proxy } = await scene({ limits, models: MODELS, providers }, setup);
   const asked: string[] = [];
-  new WebSocketServer({ server: provider.server }).on('connection', (socket) =>
+  new WebSocketServer({ server: provider.server, verifyClient }).on('connection', (socket) =>
     socket.on('message', (data) => {
-      const { model, setup } = JSON.parse(String(data));
+      const { model, setup, audio } = JSON.parse(String(data));
+      if (audio) return;
       asked.push(setup?.model ?? model);
       const usage = { input_tokens: inputTokens, output_tokens: 1000 };
       const reply = setup
         ? { setupComplete: {}, usageMetadata: { responseTokenCount: 1000 } }
-        : { type: 'response.completed', response: { model, usage } };
+        : { type: 'response.completed', response: { model, text: 'a'.repeat(replyBytes), usage } };
       socket.send(JSON.stringify(reply));
     }),
   );
 
   /** `ask` gives the reply's type, or why the session was closed. */
-  async function open() {
-    const socket = new WebSocket(`${proxy.url.replace('http', 'ws')}/openai/v1/responses`);
+  async function open(path = 'responses') {
+    const socket = new WebSocket(`${proxy.url.replace('http', 'ws')}/openai/v1/${path}`);
     await once(socket, 'open');
     const closed = once(socket, 'close').then(([, reason]) => String(reason));
     const ask = (model?: string, input = 'Hello') => {
@@ -37,7 +41,7 @@ async function sessions(limits: object[], inputTokens = 0) {
       const reply = once(socket, 'message').then(([data]) => JSON.parse(data).type);
       return Promise.race([reply, closed]);
     };
-    return { ask, close: () => socket.close() };
+    return { socket, closed, ask, close: () => socket.close() };
   }
   const expectSpent = (dollars: number, labels = {}) =>
     eventually(async () => {
@@ -79,6 +83,87 @@ test("a session counts once, under its first model's limits", async () => {
   expect(await (await open()).ask('cheap')).toBe(DONE);
 });
 
+test('a session that is refused, or has not asked yet, takes nothing from any limit', async () => {
+  const { open } = await sessions([BAN, { name: 'one', requests: '1/day', concurrency: 1 }]);
+  await open();
+  expect(await (await open()).ask('dear')).toBe(DENIED);
+  expect(await (await open()).ask('cheap')).toBe(DONE);
+});
+
+test("a model in the query does not stand in for a message's", async () => {
+  const { open } = await sessions([BAN]);
+  expect(await (await open('responses?model=cheap')).ask('dear')).toBe(DENIED);
+});
+
+test("a denial is the answer, though a pool's first key was refused", async () => {
+  let handshakes = 0;
+  const { proxy, open } = await sessions([BAN], {
+    providers: { openai: { keys: [{ name: 'A' }, { name: 'B' }] } },
+    setup: { keys: { A: 'a', B: 'b' } },
+    verifyClient: (_, answer) => answer(handshakes++ > 0, 429),
+  });
+  expect(await (await open()).ask('dear')).toBe(DENIED);
+  await eventually(async () =>
+    expect(await proxy.metric('ai_api_requests_total', { status: 'rate_limited' })).toBe(1),
+  );
+  expect(proxy.logs.filter(({ level }) => level === 'error')).toEqual([]);
+});
+
+describe('a budget of a reply and a half', () => {
+  const BUDGET = { name: 'it', budget: '$0.15/month' };
+  const SPENT = 'tokenweir: budget: it';
+  const threeTurns = async (ask) => [await ask('dear'), await ask('dear'), await ask('dear')];
+
+  test.each([
+    ['a free model', 'gratis', BUDGET],
+    ['a model that it does not match', 'cheap', { ...BUDGET, match: { model: 'dear' } }],
+  ])('ends a session that began with %s', async (_, first, budget) => {
+    const { ask } = await (await sessions([budget])).open();
+    await ask(first);
+    expect(await threeTurns(ask)).toEqual([DONE, DONE, SPENT]);
+  });
+
+  test('ends a session that was open before it was written', async () => {
+    const { proxy, open } = await sessions([]);
+    const { ask } = await open();
+    await ask('dear');
+    await proxy.setPolicy({ limits: [BUDGET], models: MODELS });
+    expect(await threeTurns(ask)).toEqual([DONE, DONE, SPENT]);
+  });
+
+  test('ends a session as whenRedisDown says', async () => {
+    const redis = stopLater(await startRedis());
+    const setup = { args: ['--redis', redis.url] };
+    const { ask } = await (
+      await sessions([{ ...BUDGET, whenRedisDown: 'deny' }], { setup })
+    ).open();
+    expect(await ask('dear')).toBe(DONE);
+    redis.freeze();
+    expect(await ask('dear').finally(() => redis.thaw())).toBe('tokenweir: redis_down: it');
+  });
+
+  test('lets a caller that keeps talking, and reads late, have its last reply', async () => {
+    const { open } = await sessions([BUDGET], { replyBytes: 300_000 });
+    const { socket, ask, closed } = await open('realtime?model=dear');
+    await ask();
+    const last = ask();
+    socket.pause();
+    for (let i = 0; i < 15; i++) await sleep(20, socket.send('{"audio":"AAAA"}'));
+    socket.resume();
+    expect([await last, await closed]).toEqual([DONE, SPENT]);
+  });
+
+  test('is charged the replies that a slow caller never got', async () => {
+    const { asked, open, expectSpent } = await sessions([BUDGET], { replyBytes: 5e6 });
+    const { socket } = await open('realtime?model=dear');
+    socket.pause();
+    for (let i = 0; i < 10; i++) socket.send('{}');
+    await eventually(() => expect(asked).toHaveLength(10));
+    socket.resume();
+    await expectSpent(1);
+  });
+});
+
 test('each reply has the price of its own model', async () => {
   const { open, expectSpent } = await sessions([]);
   const { ask, close } = await open();
@@ -88,7 +173,7 @@ test('each reply has the price of its own model', async () => {
 });
 
 test('many short inputs are not priced as one long one', async () => {
-  const { open, expectSpent } = await sessions([], 150_000);
+  const { open, expectSpent } = await sessions([], { inputTokens: 150_000 });
   const { ask, close } = await open();
   for (let turn = 0; turn < 2; turn++) await ask('gemini-2.5-pro');
   close();

@@ -222,6 +222,26 @@ test.each([
   session.destroy();
 });
 
+test('the fields of twenty endless forms are not kept', async () => {
+  const { provider, connect, expectNothingLeft } = await guarded();
+  const field = (_, i) =>
+    `--b\r\nContent-Disposition: form-data; name="f${i}"\r\n\r\n${'a'.repeat(16_384)}\r\n`;
+  const fields = Buffer.from(Array.from({ length: 990 }, field).join(''));
+  const head = requestHead(65 * MB, '/openai/v1/audio/transcriptions').replace(
+    'host',
+    'content-type: multipart/form-data; boundary=b\r\nhost',
+  );
+  let arrived = 0;
+  provider.server.on('request', (request) =>
+    request.on('data', ({ length }) => (arrived += length)),
+  );
+  const sockets = await Promise.all(Array.from({ length: 20 }, connect));
+  for (const socket of sockets) socket.write(head, () => socket.write(fields));
+  await eventually(() => expect(arrived).toBe(20 * fields.length), 40_000);
+  for (const socket of sockets) socket.destroy();
+  await expectNothingLeft();
+});
+
 test('a form with a boundary of thousands of characters is refused', async () => {
   const { send } = await guarded();
   const headers = { 'content-type': `multipart/form-data; boundary=${'a'.repeat(3000)}` };

@@ -9,16 +9,11 @@ const BLANK_LINE = '\r\n\r\n';
 const NO_BYTES = Buffer.alloc(0);
 const PARAMETER = /;\s*([\w*-]+)\s*=\s*(?:"((?:[^"\\]|\\.)*)"|([^;\s]*))/g;
 
-export interface FormSummary {
-  /** Of two fields with one name, the last. */
-  readonly fields: ReadonlyMap<string, string>;
-  /** The size of each file. */
-  readonly fileBytes: readonly number[];
-}
-
 /** Reads a `multipart/form-data` body as its bytes go by, split anywhere, as far as it is well formed. */
-export class FormReader implements FormSummary {
+export class FormReader {
+  /** Of two fields with one name, the last. */
   readonly fields = new Map<string, string>();
+  /** The size of each file. */
   readonly fileBytes: number[] = [];
   private readonly delimiter: string;
   /** Those begun. What comes before the first is no part. */
@@ -29,7 +24,10 @@ export class FormReader implements FormSummary {
   /** The last bytes, which may be the start of a delimiter. */
   private undecided: Buffer = NO_BYTES;
 
-  constructor(contentType: string) {
+  constructor(
+    contentType: string,
+    private readonly wanted: readonly string[],
+  ) {
     const [, quoted, bare] = /boundary=(?:"([^"]+)"|([^;\s]+))/i.exec(contentType) ?? [];
     const boundary = quoted ?? bare ?? '';
     if (boundary.length > MAX_BOUNDARY_LENGTH) {
@@ -74,7 +72,8 @@ export class FormReader implements FormSummary {
     const { name, isFile } = dispositionOf(headers);
     const from = headers.length;
     if (isFile) this.fileBytes.push(partBytes - from);
-    else if (name) this.fields.set(name, partStart.toString('utf8', from, from + MAX_FIELD_BYTES));
+    else if (name && this.wanted.includes(name))
+      this.fields.set(name, partStart.toString('utf8', from, from + MAX_FIELD_BYTES));
   }
 }
 

@@ -7,7 +7,7 @@ export const RECORDING_BYTES_PER_TOKEN = 600;
 const TEXT_BYTES_PER_TOKEN = 4;
 /** Anything shorter is more likely an id or a hash. */
 const MIN_FILE_LENGTH = 512;
-const MAX_FILE_TOKENS = 200_000;
+export const MAX_FILE_TOKENS = 200_000;
 /** So much of a file's base64 tells its kind, and a `data:` URL's start comes before it. */
 const SAMPLE_LENGTH = 64;
 const HEAD_BYTES = 256;
