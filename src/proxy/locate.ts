@@ -57,4 +57,4 @@ function byHost(call: Call, url: string, { upstreams }: Rules): Destination {
 }
 
 const climbsOut = (url: string): boolean =>
-  /(\/|\\|%2f|%5c)(\.|%2e){2}(\/|\\|%2f|%5c|;|$)/i.test(url.split('?', 1)[0]!);
+  /(\/|\\|%2f|%5c)(\.|%2e){2}(\/|\\|%2f|%5c|[;#]|$)/i.test(url.split('?', 1)[0]!);

@@ -446,3 +446,9 @@ test('a realtime session gives the usage of each response', () => {
     tokens(4, 2),
   );
 });
+
+test('the last event names the model, though one before it named two', () => {
+  const word = '{"model":"a","choices":[{"delta":{"content":"Hi"}}]}';
+  const twice = word.replace(/}$/, ',"model":"b"}');
+  expect(meter(PATHS.chat, [sse([word, word, word, twice, word])]).model).toBe('a');
+});

@@ -171,7 +171,7 @@ export const ADMIN_TARGETS: Record<string, Target> = {
       const status = oneOf([200, 200, 400, 404, 503], random);
       answer = [status, input];
       const admin = await openAdmin({ url: `http://127.0.0.1:${await answering()}` });
-      const text = new TextDecoder().decode(input);
+      const text = await new Response(input).text();
       const expected = status === 200 && '[{'.includes(text[0]) && parseOrUndefined(text);
       const result = await admin.ask('/overview').catch((error) => error);
       if (expected) return deepEqual(result, expected);

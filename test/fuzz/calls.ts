@@ -40,6 +40,7 @@ export const CALL_TARGETS: Record<string, Target> = {
       '/v1/projects/p/publishers/anthropic/models/claude-x@1:streamRawPredict',
       '/v1/threads/t/runs/../messages;a',
       '/v1/realtime?model=m',
+      '/openai/deployments/d/../chat/completions',
     ],
     check(input, random) {
       const url = input.toString('latin1');

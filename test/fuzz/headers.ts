@@ -109,7 +109,13 @@ export const HEADER_TARGETS: Record<string, Target> = {
   },
 
   'provider prefixes': {
-    samples: ['/own/v1/chat/completions?a=/../', '/own/v1/a/.%2e/b', '/own?a', '/other/v1'],
+    samples: [
+      '/own/v1/chat/completions?a=/../',
+      '/own/v1/a/.%2e/b',
+      '/own?a',
+      '/own/..#',
+      '/other/v1',
+    ],
     check(input) {
       const url = urlText(input);
       const upstreams = new Map([['own', { origin: { pathPrefix: '/team', hostname: 'a' } }]]);

@@ -25,6 +25,7 @@ interface Head<T> {
   readonly place: Place<T>;
   readonly objects: number;
   readonly next: Place<T> | undefined;
+  readonly hasValues: boolean;
 }
 
 /**
@@ -75,6 +76,7 @@ export class JsonPicker<T> {
     const atStart = this.depth === 0 && this.skipped === 0 && !this.inString;
     let i = atStart ? this.skipKnownHead(bytes, start, end) : start;
     let inHead = atStart && i === start;
+    let hasValues = false;
     while (i < end) {
       if (this.inString) {
         const found = stringEnd(bytes, this.escaped ? i + 1 : i, end);
@@ -103,10 +105,11 @@ export class JsonPicker<T> {
           if (byte !== Byte.N) this.keeping = leaf;
           this.next = undefined;
           from = i - 1;
+          hasValues ||= byte !== Byte.N;
           inHead &&= byte === Byte.Quote || byte === Byte.N;
         } else if (leaf && inHead) {
           inHead = false;
-          this.rememberHead(bytes, start, i - 1);
+          this.rememberHead(bytes, start, i - 1, hasValues);
         }
         if (byte === Byte.Quote) this.inString = true;
         else if (byte === Byte.OpenObject || byte === Byte.OpenArray) {
@@ -134,12 +137,19 @@ export class JsonPicker<T> {
     return headEnd;
   }
 
-  private rememberHead(bytes: Buffer, start: number, end: number): void {
+  private rememberHead(bytes: Buffer, start: number, end: number, hasValues: boolean): void {
     if (this.documents < 2 || this.wastedHeads >= MAX_WASTED_HEADS) return;
     if (end - start > MAX_HEAD_BYTES || this.keeping) return;
     this.wastedHeads++;
     const { depth, place, objects, next } = this;
-    this.head = { bytes: Buffer.from(bytes.subarray(start, end)), depth, place, objects, next };
+    this.head = {
+      bytes: Buffer.from(bytes.subarray(start, end)),
+      depth,
+      place,
+      objects,
+      next,
+      hasValues,
+    };
   }
 
   private enter(isObject: boolean): void {
@@ -203,6 +213,8 @@ export class JsonPicker<T> {
     const value = joined ? valueAt(joined, 0, joined.length) : valueAt(bytes, start, end);
     const leaf = this.keeping!;
     this.keeping = undefined;
+    // It may overwrite one that the head gave.
+    if (this.head?.hasValues) this.head = undefined;
     if (value !== undefined) leaf.onValue!(this.target, value);
   }
 

@@ -82,8 +82,8 @@ export function withModel(
   model: string,
 ): { url: string; body: Buffer } {
   const path = withoutQuery(url);
-  const [before, , after] =
-    splitAtModel(path) ?? splitAtModel(encodeURI(normalizePath(path))) ?? [];
+  // As the call was classified, or `/deployments/a/../` would seem to name a model.
+  const [before, , after] = splitAtModel(encodeURI(normalizePath(path))) ?? [];
   const inPath = before !== undefined;
   const newUrl = inPath ? before + encodeModel(model) + after + url.slice(path.length) : url;
 
