@@ -3,8 +3,8 @@ import { denial, isEnforcedDeny } from '../limiter/refusals';
 import type { Admission, Refusal, Ticket } from '../limiter/types';
 import type { AppliedLimit, CallFacts } from '../policy/types';
 import type { Rejection } from '../telemetry/events';
-import { limitsForAnyModel } from './any-model';
 import { Bill, NOT_SERVED } from './bill';
+import { certainLimits, type Unread } from './certain-limits';
 import type { Order } from './order';
 import type { Target } from './targets';
 
@@ -50,7 +50,7 @@ export class Account {
     };
     const bill = new Bill(this.order, provider, target.model);
     const match = (): readonly AppliedLimit[] =>
-      (record.limits = this.limitsFor(facts, provisional));
+      (record.limits = this.limitsFor(facts, provisional ? ['model', 'user'] : undefined));
     if (record.limits) (record.earlierLimits ??= []).push(...record.limits);
     const admission = await services.limiter.admit({
       facts,
@@ -61,7 +61,7 @@ export class Account {
       bytes: payload.size,
       estimate: bill.estimate,
       worstCase: bill.worstCase,
-      free: bill.free,
+      free: provisional || bill.free,
       learnQuota,
       caller: call,
       replaces: this.ticket,
@@ -95,7 +95,7 @@ export class Account {
   /** Spares the rest of an upload that has named a denied model. */
   denialOf(model: string): Refusal | undefined {
     const { record } = this.order.call;
-    const limits = this.limitsFor({ ...this.facts!, model }, false);
+    const limits = this.limitsFor({ ...this.facts!, model }, ['user']);
     const refusal = denial({ limits });
     if (!refusal) return undefined;
     Object.assign(record, { model, limits });
@@ -111,11 +111,11 @@ export class Account {
   }
 
   /** A provider may itself fall back to models that the call lists, so none of them may be denied. */
-  private limitsFor(facts: CallFacts, provisional: boolean): readonly AppliedLimit[] {
+  private limitsFor(facts: CallFacts, unread?: readonly Unread[]): readonly AppliedLimit[] {
     const { services, payload } = this.order;
-    const matcher = services.currentMatcher();
+    const { matcher } = services.current().rules;
+    if (unread) return certainLimits(matcher, facts, unread);
     const now = Date.now();
-    if (provisional && facts.model === '') return limitsForAnyModel(matcher, facts, now);
     const limits = matcher.match(facts, now);
     const denying = payload.request?.fallbackModels
       ?.flatMap((model) => matcher.match({ ...facts, model }, now))

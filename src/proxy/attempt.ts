@@ -19,8 +19,8 @@ export interface Attempt {
   readonly poolKey: string | undefined;
   readonly account: Account;
   readonly pass: Pass | undefined;
-  /** Our headers for the caller, should this attempt serve it. */
-  readonly ownHeaders: string[];
+  /** Our headers for the caller, should this attempt serve it. An upload's are known only by then. */
+  readonly ownHeaders: () => string[];
   /** A retry or another target may follow. */
   readonly hasAlternative: boolean;
   readonly hasOtherKeys: boolean;
@@ -63,9 +63,9 @@ export async function send(order: Order, attempt: Attempt): Promise<Relayed | Se
   if (pass?.probe) pass.report('success');
   payload.release();
   const relayed = reply.socket
-    ? await (await import('./websocket')).tunnel(order, account, reply, attempt.ownHeaders)
+    ? await (await import('./websocket')).tunnel(order, account, reply, attempt.ownHeaders())
     : await relay(order, exchange, reply, {
-        ownHeaders: attempt.ownHeaders,
+        ownHeaders: attempt.ownHeaders(),
         poolKey,
         askedForUsage,
       });

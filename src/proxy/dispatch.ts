@@ -126,7 +126,7 @@ export class Dispatch {
         poolKey: keys?.secret,
         account,
         pass,
-        ownHeaders: this.ownHeaders(target),
+        ownHeaders: () => this.ownHeaders(target),
         hasAlternative: mayRetry || !isLast,
         hasOtherKeys: keys !== undefined && target.upstream.pool.keys.length > 1,
       });

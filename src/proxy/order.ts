@@ -1,7 +1,6 @@
 import type { Estimator } from '../apis/estimator';
 import type { Operation } from '../apis/types';
 import type { Limiter } from '../limiter/limiter';
-import type { LimitMatcher } from '../policy/matcher';
 import type { CallFacts, Tier } from '../policy/types';
 import type { Call } from './call';
 import type { Credential } from './credentials';
@@ -15,15 +14,15 @@ import type { StoredState } from './stored-state';
 export interface Services {
   readonly pod: Pod;
   readonly limiter: Limiter;
-  /** Of the newest policy: an edit applies to the calls that wait, too. */
-  readonly currentMatcher: () => LimitMatcher;
-  /** A session may outlive its own, if the store moves. */
-  readonly currentLimiter: () => Limiter;
+  /** An edit applies to the calls that wait and the sessions that are open, too. */
+  readonly current: () => Current;
   readonly estimator: Estimator;
   readonly storedState: StoredState;
   /** Calls can reach this proxy from its own machine only. */
   readonly loopbackOnly: boolean;
 }
+
+export type Current = Pick<Order, 'rules' | 'services'>;
 
 /** A call that has been identified and read: all that is needed to send it. */
 export interface Order {

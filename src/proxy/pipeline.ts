@@ -1,7 +1,6 @@
 import { classify } from '../apis/classify';
 import { Estimator } from '../apis/estimator';
 import type { Limiter } from '../limiter/limiter';
-import type { LimitMatcher } from '../policy/matcher';
 import type { CallFacts } from '../policy/types';
 import type { CallRecord } from '../telemetry/events';
 import { endOfTurn } from '../upstream/end-of-turn';
@@ -12,7 +11,7 @@ import { credentialOf } from './credentials';
 import { Dispatch } from './dispatch';
 import { maxWaitOf, tierOf, userOf, type Pod } from './identify';
 import { locate } from './locate';
-import type { Order, Services } from './order';
+import type { Current, Order } from './order';
 import { Payload } from './payload';
 import { CallProblem } from './problem';
 import { answerProblem } from './respond';
@@ -32,7 +31,7 @@ export class Pipeline {
   inFlight = 0;
   private openResponses = 0;
   private readonly onResponseClosed = (): void => void this.openResponses--;
-  private current?: { readonly rules: Rules; readonly services: Services };
+  private current?: Current;
   private readonly estimator = new Estimator();
   private readonly storedState = new StoredState();
   private readonly room: BodyRoom;
@@ -50,20 +49,11 @@ export class Pipeline {
   use(rules: Rules, limiter: Limiter): void {
     const { estimator, storedState } = this;
     const { pod, loopbackOnly } = this.options;
-    const currentMatcher = (): LimitMatcher => this.current!.rules.matcher;
-    const currentLimiter = (): Limiter => this.current!.services.limiter;
+    const current = (): Current => this.current!;
     const edited = rules !== this.current?.rules;
     this.current = {
       rules,
-      services: {
-        pod,
-        limiter,
-        currentMatcher,
-        currentLimiter,
-        estimator,
-        storedState,
-        loopbackOnly,
-      },
+      services: { pod, limiter, current, estimator, storedState, loopbackOnly },
     };
     if (edited) limiter.reconsider();
   }

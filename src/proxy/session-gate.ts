@@ -8,18 +8,19 @@ export function gateSession(
   session: SessionAccount,
   onRefusal: (refusal: Refusal) => void,
 ): Transform {
-  const models = new Set<string>();
-  const frames = readModels((model) => models.add(model));
+  const models: string[] = [];
+  const frames = readModels((model) => models.push(model));
   return new Transform({
     async transform(chunk: Buffer, _, done) {
-      models.clear();
-      for (let at = 0; at < chunk.length;) at = frames.read(chunk, at);
-      for (const model of models) {
-        const admission = await session.admit(model);
+      for (let at = 0; at < chunk.length;) {
+        const from = at;
+        at = frames.read(chunk, from);
+        const admission = models.length > 0 ? await session.admit(models.pop()!) : undefined;
         if (admission?.outcome === 'refused') return onRefusal(admission);
         if (admission?.outcome === 'left') return;
+        this.push(chunk.subarray(from, at));
       }
-      done(null, chunk);
+      done();
     },
   });
 }

@@ -21,12 +21,15 @@ export class SessionTap {
   }
 
   /** Until both have hung up, replies that still come are read, but not passed on. */
-  async close(reason: string): Promise<void> {
+  async close(reason: string | undefined): Promise<void> {
     const { caller, provider } = this;
     caller.unpipe().resume();
     provider.unpipe().resume();
-    this.closing = closeFrame(reason);
-    this.finishFrame(Buffer.alloc(0));
+    if (reason === undefined) caller.end();
+    else {
+      this.closing = closeFrame(reason);
+      this.finishFrame(Buffer.alloc(0));
+    }
     const timer = setTimeout(() => [caller, provider].forEach((each) => each.destroy()), LINGER_MS);
     await closed(caller);
     await closed(provider.end());

@@ -1,5 +1,5 @@
 import type { ServerResponse } from 'node:http';
-import { finished, type Duplex } from 'node:stream';
+import type { Socket } from 'node:net';
 import { readReplies } from '../apis/session';
 import type { Refusal } from '../limiter/types';
 import type { Reply } from '../upstream/exchange';
@@ -23,7 +23,7 @@ export async function tunnel(
   ownHeaders: string[],
 ): Promise<Relayed | Setback> {
   const { call } = order;
-  const provider = reply.socket!;
+  const provider = reply.socket as Socket;
   const response = call.response as ServerResponse;
   const caller = call.request.socket;
   call.writeHead(101, [...replyHeaders(reply, ownHeaders, false), ...WEBSOCKET_HEADERS]);
@@ -32,7 +32,7 @@ export async function tunnel(
   const areOpen = !caller.destroyed && !provider.destroyed;
   const refusal = areOpen ? await join(caller, provider, order, account) : undefined;
   provider.destroy();
-  caller.destroySoon();
+  caller.destroy();
 
   const wasAdmitted = !account.isProvisional;
   if (refusal && !wasAdmitted) return { ...refusalSetback(refusal), isLastWord: true };
@@ -41,8 +41,8 @@ export async function tunnel(
 }
 
 async function join(
-  caller: Duplex,
-  provider: Duplex,
+  caller: Socket,
+  provider: Socket,
   order: Order,
   account: Account,
 ): Promise<Refusal | undefined> {
@@ -56,12 +56,15 @@ async function join(
   // A pipeline would destroy the provider's side along with the caller's.
   (account.isProvisional ? caller.pipe(gateSession(session, end)) : caller).pipe(provider);
   provider.pipe(caller);
-  for (const side of [caller, provider]) finished(side, () => end());
+  for (const side of [caller, provider]) side.on('close', () => end());
+  provider.on('end', () => end());
+  // A session may rest, but while the provider takes nothing we cannot see its caller leave.
+  provider.setTimeout(order.destination.upstream.provider.timeoutMs);
+  provider.on('timeout', () => provider.writableNeedDrain && end());
 
   const refusal = await ended;
-  if (!refusal) return undefined;
   // The caller's leaving must not cut off the replies that are still to be charged.
   order.call.exchange = undefined;
-  await tap.close(`tokenweir: ${refusal.reason}: ${refusal.limit ?? 'quota'}`);
+  await tap.close(refusal && `tokenweir: ${refusal.reason}: ${refusal.limit ?? 'quota'}`);
   return refusal;
 }

@@ -98,7 +98,8 @@ export const POLICY_TARGETS: Record<string, Target> = {
       const ms = parseDuration(text);
       if (ms !== undefined) equal(parseDuration(`${ms}ms`), ms);
       const moment = unlessRefused(BadValue, () => parseMoment(text));
-      if (moment !== undefined && /T.*[+-]\d\d:\d\d$/.test(text)) equal(moment, Date.parse(text));
+      if (moment !== undefined && /T.*[+-]\d\d:\d\d$/.test(text))
+        equal(moment, Date.parse(text.replace(/\s/g, '')));
     },
   },
 

@@ -116,6 +116,17 @@ test("the form's user is under their limits", async () => {
   expect((await proxy.post(TRANSCRIBE, body, AS_FORM)).status).toBe(403);
 });
 
+test("a user whom a ban excepts is served, and told of their model's limit", async () => {
+  const limits = [
+    { name: 'ban', except: { user: 'ann' }, deny: true },
+    { name: 'speech', match: { model: 'dear' }, requests: '5/day' },
+  ];
+  const { proxy } = await scene({ limits });
+  const body = form(named('dear'), file, part('name="user"', 'ann'));
+  const { status, headers } = await proxy.post(TRANSCRIBE, body, AS_FORM);
+  expect([status, headers.get('x-ratelimit-remaining')]).toEqual([200, '4']);
+});
+
 test("an upload's wait for its turn is not the provider's silence", async () => {
   const more = { providers: { openai: { timeout: '2s' } }, queue: { maxWait: '20s' } };
   const { proxy } = await limited({ requests: '1/5s' }, more);

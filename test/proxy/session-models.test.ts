@@ -15,7 +15,7 @@ const ALLOW_LIST = { name: 'ban', except: { model: 'cheap' }, deny: true };
 
 /** A provider that answers each message with 1,000 output tokens, as Responses or Gemini Live would. */
 async function sessions(limits: object[], more: any = {}) {
-  const { inputTokens = 0, replyBytes = 0, providers, setup, verifyClient } = more;
+  const { inputTokens = 0, replyBytes = 0, providers, setup, verifyClient, replyModel } = more;
   const { provider, proxy } = await scene({ limits, models: MODELS, providers }, setup);
   const asked: string[] = [];
   new WebSocketServer({ server: provider.server, verifyClient }).on('connection', (socket) =>
@@ -26,7 +26,10 @@ async function sessions(limits: object[], more: any = {}) {
       const usage = { input_tokens: inputTokens, output_tokens: 1000 };
       const reply = setup
         ? { setupComplete: {}, usageMetadata: { responseTokenCount: 1000 } }
-        : { type: 'response.completed', response: { model, text: 'a'.repeat(replyBytes), usage } };
+        : {
+            type: 'response.completed',
+            response: { model: replyModel ?? model, text: 'a'.repeat(replyBytes), usage },
+          };
       socket.send(JSON.stringify(reply));
     }),
   );
@@ -170,6 +173,23 @@ test('each reply has the price of its own model', async () => {
   for (const model of ['cheap', 'dear', 'cheap']) await ask(model);
   close();
   await expectSpent(0.102);
+});
+
+test("a deployment's stated price holds in a session with several, and follows an edit", async () => {
+  const { proxy, open, expectSpent } = await sessions([], { replyModel: 'gpt-4.1-nano' });
+  const { ask, close } = await open();
+  for (const model of ['cheap', 'dear']) await ask(model);
+  await proxy.setPolicy({ models: { dear: { price: 200 } } });
+  await ask('dear');
+  close();
+  await expectSpent(0.301);
+});
+
+test('a free model is served though the dollars are spent', async () => {
+  const { proxy, open } = await sessions([{ name: 'it', budget: '$0.001/month' }]);
+  await proxy.chat({ model: 'dear' });
+  expect(await (await open()).ask('dear')).toBe('tokenweir: budget: it');
+  expect(await (await open()).ask('gratis')).toBe(DONE);
 });
 
 test('many short inputs are not priced as one long one', async () => {

@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import http2 from 'node:http2';
 import net from 'node:net';
+import { buffer } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import tls from 'node:tls';
 import { eventually } from '../support/eventually';
@@ -134,14 +135,43 @@ describe('a request for a WebSocket', () => {
   });
 
   test('ends when its caller has closed its half, though the provider does not', async () => {
-    const { provider, connect, expectNothingLeft } = await guarded();
-    const caller = await connect();
+    const { caller, expectNothingLeft } = await session();
+    caller.resume().end();
+    await expectNothingLeft();
+  });
+
+  async function session(openai = {}) {
+    const guard = await guarded(openai);
+    const caller = await guard.connect();
     caller.write(`${OPENING}\r\n`);
-    const [, upstream] = await once(provider.server, 'upgrade');
+    const [, upstream] = await once(guard.provider.server, 'upgrade');
     stopLater({ stop: () => upstream.destroy() });
     upstream.on('error', () => {}).write(`HTTP/1.1 101 Switching Protocols\r\n${UPGRADE}\r\n`);
     await once(caller, 'data');
-    caller.end();
+    return { ...guard, caller: caller.pause(), upstream };
+  }
+
+  test("gives a caller that keeps talking, and reads late, its provider's last bytes", async () => {
+    const { caller, upstream, expectNothingLeft } = await session();
+    upstream.resume().end(Buffer.alloc(1000));
+    for (let i = 0; i < 15; i++) await sleep(20, caller.write(Buffer.alloc(3000)));
+    expect(await buffer(caller)).toHaveLength(1000);
+    await expectNothingLeft();
+  });
+
+  test.each([
+    ['the provider closes its half', 'caller', ({ upstream }) => upstream.end()],
+    ['the caller resets', 'caller', ({ caller }) => caller.resetAndDestroy()],
+    [
+      'a write meets a reset',
+      'upstream',
+      ({ upstream, caller }) => upstream.resetAndDestroy().on('close', () => caller.write('a')),
+    ],
+  ])('ends when %s, with bytes from the %s that nobody reads', async (_, writer, end) => {
+    const { expectNothingLeft, ...parts } = await session({ timeout: '2s' });
+    parts[writer].write(Buffer.alloc(20 * MB, 0x7f));
+    await sleep(700);
+    end(parts);
     await expectNothingLeft();
   });
 
