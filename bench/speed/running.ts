@@ -1,9 +1,8 @@
 import { spawn, type ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
-import { readdirSync, readFileSync } from 'node:fs';
 import { connect } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { memoryOf } from '../../test/support/resources';
+import { cpuMicrosecondsOf, memoryOf } from '../../test/support/resources';
 
 const children: ChildProcess[] = [];
 process.on('exit', () => children.forEach((child) => child.kill('SIGKILL')));
@@ -34,12 +33,8 @@ export class Running {
     return running;
   }
 
-  /** Of all its threads, in user and kernel mode. */
   cpuMicroseconds(): number {
-    const tasks = `/proc/${this.child.pid}/task`;
-    const ran = (task: string): number =>
-      parseInt(readFileSync(`${tasks}/${task}/schedstat`, 'utf8'));
-    return readdirSync(tasks).reduce((sum, task) => sum + ran(task), 0) / 1000;
+    return cpuMicrosecondsOf(this.child.pid!);
   }
 
   /** Resident memory in MB: now, or at its peak. */

@@ -15,3 +15,10 @@ export function socketsOf(pid: number): number {
     }
   }).length;
 }
+
+/** Of all a process's threads, in user and kernel mode. */
+export function cpuMicrosecondsOf(pid: number): number {
+  const tasks = `/proc/${pid}/task`;
+  const ran = (task: string) => parseInt(readFileSync(`${tasks}/${task}/schedstat`, 'utf8'));
+  return readdirSync(tasks).reduce((sum, task) => sum + ran(task), 0) / 1000;
+}
