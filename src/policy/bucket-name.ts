@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { cachedSpellings } from './model-names';
+import { plainName } from './model-names';
 import type { CallFacts, Scope } from './types';
 
 const LONGEST_VALUE = 96;
@@ -26,7 +26,7 @@ function bucketValue(value: string): string {
 export function bucketName(per: readonly Scope[], facts: CallFacts): string {
   let name = '';
   for (const scope of per) {
-    const value = scope === 'model' ? cachedSpellings(facts.model).at(-1)! : facts[scope];
+    const value = scope === 'model' ? plainName(facts.model) : facts[scope];
     name += `${name && ','}${scope}=${bucketValue(value)}`;
   }
   return name;

@@ -74,3 +74,6 @@ export function withPlainGlobs(globs: readonly string[]): readonly string[] {
 
 /** `modelSpellings` for the path of a call. */
 export const cachedSpellings = remembering(modelSpellings);
+
+/** The name that all spellings of one model share. */
+export const plainName = (model: string): string => cachedSpellings(model).at(-1)!;

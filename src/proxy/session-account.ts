@@ -1,14 +1,12 @@
 import type { Reading } from '../apis/types';
 import type { Limiter } from '../limiter/limiter';
 import type { Admission, Refusal, Sequel } from '../limiter/types';
-import { cachedSpellings } from '../policy/model-names';
+import { plainName } from '../policy/model-names';
 import type { Account } from './account';
 import { Bill } from './bill';
 import type { Order } from './order';
 
 const MAX_MODELS = 100;
-
-const plainName = (model: string): string => cachedSpellings(model).at(-1)!;
 
 /** Charges a WebSocket's replies one by one, and says when a limit ends the session. */
 export class SessionAccount {
