@@ -5,3 +5,7 @@ export class UnreadableCall extends Error {
 
 /** A provider may take it, but it is past one of our bounds, or can be read in two ways. */
 export class UncheckableCall extends UnreadableCall {}
+
+/** Some providers would read on, and others not. */
+export const namedPastEnd = (field: string): UncheckableCall =>
+  new UncheckableCall(`The body has a "${field}" after its end.`);

@@ -4,12 +4,15 @@ import type { Admission } from '../limiter/types';
 import type { Account } from './account';
 import { userOf } from './identify';
 import type { Order } from './order';
-import type { CallProblem } from './problem';
+import { CallProblem } from './problem';
 import { checked, readable } from './read-request';
 import { refusalSetback, type Setback } from './setback';
 
 /** Enough for a form's last boundary, at which a provider might begin its work. */
 const END_BYTES = 1024;
+/** What follows the end of a form or of JSON is held back with it. */
+const MAX_PADDING_BYTES = 2 ** 20;
+const PADDED = 'The body goes on for more than 1 MB after its end.';
 
 /** Why the gate ended an exchange. */
 export class StoppedAtGate extends Error {
@@ -33,6 +36,8 @@ export function gateOnModel(
   async function check(chunk: Buffer): Promise<Admission | undefined> {
     const { model } = reader;
     readable(() => reader.write(chunk));
+    if (reader.hasEnded && bytesToCome > MAX_PADDING_BYTES)
+      throw new CallProblem(400, 'bad_body', PADDED);
     if (bytesToCome > 0) return reader.model === model ? undefined : account.denialOf(reader.model);
     const request = (payload.request = checked(() => reader.request()));
     const { exchange } = call;
@@ -55,7 +60,7 @@ export function gateOnModel(
       (admission) => {
         if (admission?.outcome === 'refused') return stop(refusalSetback(admission));
         if (admission?.outcome === 'left') return;
-        if (admission || bytesToCome > END_BYTES)
+        if (admission || (bytesToCome > END_BYTES && !reader.hasEnded))
           for (const piece of held.splice(0)) this.push(piece);
         done();
       },

@@ -309,6 +309,21 @@ describe('readMediaCall', () => {
     expect(call.model).toBe('m');
   });
 
+  describe('after the end of a form', () => {
+    const naming = (model: string) =>
+      `--b\r\nContent-Disposition: form-data; name="model"\r\n\r\n${model}\r\n--b--\r\n`;
+    const modelIn = (body: string) =>
+      readMediaCall(post(PATHS.images), 'multipart/form-data; boundary=b', Buffer.from(body)).model;
+
+    test('a second model is refused', () => {
+      expect(() => modelIn(naming('dear') + naming('cheap'))).toThrow('a "model" after its end');
+    });
+
+    test.each(['--b--\r\n', 'Goodbye', '\r\n\r\n'])('%j changes nothing', (rest) => {
+      expect(modelIn(naming('m') + rest)).toBe('m');
+    });
+  });
+
   test('reads JSON', () => {
     const call = readMediaCall(post(PATHS.images), undefined, json({ model: 'dall-e-3', n: 3 }));
     expect(call).toMatchObject({ model: 'dall-e-3', choices: 3 });

@@ -100,7 +100,7 @@ test('an upload that is left, or denied, takes and costs nothing', async () => {
   const { provider, proxy } = await scene({ limits });
   const headers = { ...AS_FORM, 'content-length': 1000 * MB };
   const request = http.request(proxy.url + TRANSCRIBE, { method: 'POST', headers });
-  request.on('error', () => {}).write(form(named('cheap')));
+  request.on('error', () => {}).write(joined([...named('cheap'), file[0]]));
   await once(provider.server, 'request');
   request.destroy();
   expect((await proxy.post(TRANSCRIBE, form(file, named('dear')), AS_FORM)).status).toBe(403);
@@ -151,9 +151,37 @@ test('a refused upload is not sent again with the next key, and leaves no slot t
 test.each([
   ['too many parts', () => form(file, ...Array(1000).fill(named('dear'))), {}, 400],
   ['too long a name', () => form(file, named('m'.repeat(2049))), {}, 400],
+  ['its end', () => joined([form(file, named('other')), form(named('a'))]), {}, 400],
+  ['2 MB of padding', () => joined([form(file), Buffer.alloc(2 * MB, ' ')]), {}, 400],
+  [
+    'a second JSON document',
+    () => joined(['{"model":"b","a":"', Buffer.alloc(65 * MB, 'a'), '"}{"model":"a"}']),
+    { 'content-type': 'text/plain' },
+    400,
+  ],
   ['compression', () => form(file), { 'content-encoding': 'gzip' }, 413],
 ])('a large form cannot hide its model behind %s', async (_, body, headers, status) => {
   const { provider, proxy } = await limited({ match: { model: 'other' }, deny: true });
   expect((await proxy.post(TRANSCRIBE, body(), { ...AS_FORM, ...headers })).status).toBe(status);
   expect(provider.calls).toEqual([]);
+});
+
+test.each([
+  ['a form', form(file, named('dear')), AS_FORM, '--edge--'],
+  ['JSON', joined(['{"model":"dear","a":"', Buffer.alloc(65 * MB, 'a'), '"}']), {}, '"}'],
+])('padding after %s does not carry its end past the limits', async (_, body, headers, end) => {
+  const { provider, proxy } = await limited({ requests: '1/day' });
+  let endsSeen = 0;
+  provider.server.prependListener('request', (request) => {
+    let tail = '';
+    request.on('data', (chunk) => {
+      const text = tail + chunk.toString('latin1');
+      if (text.includes(end)) endsSeen++;
+      tail = text.slice(1 - end.length);
+    });
+  });
+  const padded = joined([body, Buffer.alloc(MB / 2, ' ')]);
+  const send = async () => (await proxy.post(TRANSCRIBE, padded, headers)).status;
+  expect([await send(), await send(), endsSeen]).toEqual([200, 429, 1]);
+  expect(digest(provider.calls[0].body)).toBe(digest(padded));
 });

@@ -34,6 +34,8 @@ interface Head<T> {
  * keeps nothing but the key or the wanted value that it is in the middle of.
  */
 export class JsonPicker<T> {
+  /** A document has been read to its last bracket. */
+  hasEnded = false;
   /** How many objects and arrays that are part of the shape are open, and the innermost one's place. */
   private depth = 0;
   private place: Place<T>;
@@ -166,7 +168,7 @@ export class JsonPicker<T> {
 
   private afterValue(closes: boolean): void {
     if (closes && this.depth > 0) {
-      this.depth--;
+      if (--this.depth === 0) this.hasEnded = true;
       this.objects >>= 1;
       // An array shares its place with its items.
       if (this.objects & 1) this.place = this.place.parent!;

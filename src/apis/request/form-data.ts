@@ -1,4 +1,4 @@
-import { UncheckableCall } from '../unreadable';
+import { namedPastEnd, UncheckableCall } from '../unreadable';
 
 const MAX_PARTS = 1000;
 /** The standard allows 70. The search for a long one can take time for each of its characters. */
@@ -23,6 +23,7 @@ export class FormReader {
   private partStart: Buffer = NO_BYTES;
   /** The last bytes, which may be the start of a delimiter. */
   private undecided: Buffer = NO_BYTES;
+  private isPastEnd = false;
 
   constructor(
     contentType: string,
@@ -36,6 +37,11 @@ export class FormReader {
       );
     }
     this.delimiter = boundary && `\r\n--${boundary}`;
+  }
+
+  /** The closing delimiter has gone by. */
+  get hasEnded(): boolean {
+    return this.isPastEnd || this.closes(joined(this.partStart, this.undecided));
   }
 
   write(chunk: Buffer): void {
@@ -54,6 +60,10 @@ export class FormReader {
     this.undecided = bytes.subarray(decided);
   }
 
+  private closes(afterDelimiter: Buffer): boolean {
+    return this.parts > 0 && afterDelimiter.toString('latin1', 0, 2) === '--';
+  }
+
   private addToPart(bytes: Buffer): void {
     const room = MAX_HEADER_BYTES + MAX_FIELD_BYTES - this.partStart.length;
     if (room > 0) this.partStart = joined(this.partStart, bytes.subarray(0, room));
@@ -64,6 +74,7 @@ export class FormReader {
     const { partStart, partBytes } = this;
     this.partStart = NO_BYTES;
     this.partBytes = 0;
+    this.isPastEnd ||= this.closes(partStart);
     if (this.parts++ === 0) return;
     if (this.parts > MAX_PARTS + 1) {
       throw new UncheckableCall(`The form has more than ${MAX_PARTS} parts.`);
@@ -72,8 +83,10 @@ export class FormReader {
     const { name, isFile } = dispositionOf(headers);
     const from = headers.length;
     if (isFile) this.fileBytes.push(partBytes - from);
-    else if (name && this.wanted.includes(name))
+    else if (name && this.wanted.includes(name)) {
+      if (this.isPastEnd) throw namedPastEnd(name);
       this.fields.set(name, partStart.toString('utf8', from, from + MAX_FIELD_BYTES));
+    }
   }
 }
 

@@ -2,7 +2,7 @@ import { JsonPicker } from '../json/picker';
 import { Leaf, Place } from '../json/shape';
 import { count, text } from '../json/values';
 import type { CallRequest, Operation } from '../types';
-import { UncheckableCall, UnreadableCall } from '../unreadable';
+import { namedPastEnd, UncheckableCall, UnreadableCall } from '../unreadable';
 import { FormReader } from './form-data';
 import { IMAGE_TOKENS, MAX_FILE_TOKENS, RECORDING_BYTES_PER_TOKEN } from './media-size';
 import { MAX_CHOICES, readCall } from './read-call';
@@ -13,8 +13,10 @@ const SPEECH_TOKENS_PER_TEXT_TOKEN = 3;
 
 const FORM_FIELDS = ['model', 'prompt', 'n', 'stream', 'user'];
 
-const field = (name: string): Leaf<Map<string, string>> =>
-  new Leaf((fields, value) => fields.set(name, text(value) ?? ''));
+type SetField = (name: string, value: string) => void;
+
+const field = (name: string): Leaf<SetField> =>
+  new Leaf((set, value) => set(name, text(value) ?? ''));
 const JSON_FIELDS = new Place({ model: field('model'), user: field('user') });
 
 const isForm = (contentType = ''): boolean => /^multipart\//i.test(contentType);
@@ -22,7 +24,9 @@ const isForm = (contentType = ''): boolean => /^multipart\//i.test(contentType);
 /** Reads a form as its bytes go by. Any other body counts as one file, of which only names are read. */
 export class MediaReader {
   private readonly fields: Map<string, string>;
-  private readonly reader: FormReader | JsonPicker<Map<string, string>>;
+  private readonly reader: FormReader | JsonPicker<SetField>;
+  /** In a bare recording, brackets mean nothing. */
+  private readonly hasSyntax: boolean;
   private bytes = 0;
 
   constructor(
@@ -31,7 +35,13 @@ export class MediaReader {
   ) {
     const form = isForm(contentType) ? new FormReader(contentType!, FORM_FIELDS) : undefined;
     this.fields = form?.fields ?? new Map();
-    this.reader = form ?? new JsonPicker(JSON_FIELDS, this.fields);
+    this.reader = form ?? new JsonPicker(JSON_FIELDS, (name, value) => this.set(name, value));
+    this.hasSyntax = form !== undefined || /json/i.test(contentType ?? '');
+  }
+
+  /** A provider needs no more of the body to begin its work. */
+  get hasEnded(): boolean {
+    return this.hasSyntax && this.reader.hasEnded;
   }
 
   /** Empty while none is named. */
@@ -62,6 +72,11 @@ export class MediaReader {
       textTokens: count(textTokens(prompt, 0, prompt.length)) || 1,
       mediaTokens: count(fileTokens.reduce((sum, tokens) => sum + tokens, 0)),
     };
+  }
+
+  private set(name: string, value: string): void {
+    if (this.reader.hasEnded) throw namedPastEnd(name);
+    this.fields.set(name, value);
   }
 }
 
