@@ -1,40 +1,111 @@
 // What the messages of a WebSocket say: OpenAI's Realtime and Responses, or Gemini Live.
+import { NO_USAGE, type Usage } from '../policy/usage';
 import { WebSocketFraming } from './framing/websocket';
 import { JsonPicker } from './json/picker';
-import { Place } from './json/shape';
-import { text } from './json/values';
+import { Leaf, Place } from './json/shape';
+import { count, fields, text } from './json/values';
 import { lastSegment } from './path';
 import type { Reading } from './types';
 import { gemini } from './wire/gemini';
-import { USAGE } from './wire/openai-usage';
-import { MODEL, onValue, SERVICE_TIER, Tally } from './wire/tally';
+import { openAiUsage, USAGE } from './wire/openai-usage';
+import { FINISH, MODEL, onValue, SERVICE_TIER, Tally } from './wire/tally';
 
-const FROM_PROVIDER = new Place<Tally>({
-  response: { usage: USAGE, model: MODEL, service_tier: SERVICE_TIER },
-  usageMetadata: gemini.reply.usageMetadata!,
+/** Realtime's own rate for speech, used for a transcriber that reports only seconds. */
+const TOKENS_PER_SECOND_HEARD = 10;
+const MAX_UNDER_WAY = 100;
+const ENDS_REPLY = /^response\.(done|completed|incomplete|failed)$/;
+
+/** What one of a provider's messages has said. */
+class Message extends Tally {
+  type: string | undefined;
+  /** Gemini Live does not announce a reply: its first piece begins it. */
+  speaks = false;
+  transcriber: string | undefined;
+  transcription: Usage | undefined;
+}
+
+const TRANSCRIBER = {
+  model: new Leaf<Message>((message, name) => (message.transcriber = text(name))),
+};
+const SPEAKS = new Leaf<Message>(undefined, (message) => (message.speaks = true));
+
+const TRANSCRIPTION = new Leaf<Message>((message, value) => {
+  const usage = fields(value);
+  const heard = count(Number(usage.seconds) * TOKENS_PER_SECOND_HEARD);
+  message.transcription = openAiUsage({ input_tokens: heard, ...usage });
 });
 
-const FROM_CALLER = new Place<Tally>({
+const FROM_PROVIDER = new Place<Message>({
+  type: new Leaf<Message>((message, type) => (message.type = text(type))),
+  response: { usage: USAGE, model: MODEL, service_tier: SERVICE_TIER },
+  usage: TRANSCRIPTION,
+  session: {
+    audio: { input: { transcription: TRANSCRIBER } },
+    input_audio_transcription: TRANSCRIBER,
+  },
+  usageMetadata: gemini.reply.usageMetadata!,
+  serverContent: {
+    modelTurn: { parts: { text: SPEAKS, inlineData: { data: SPEAKS } } },
+    turnComplete: FINISH,
+  },
+});
+
+const FROM_CALLER = new Place<Message>({
   model: MODEL,
   setup: { model: onValue((tally, name) => MODEL.onValue!(tally, lastSegment(text(name) ?? ''))) },
 });
 
-function readMessages(shape: Place<Tally>, onMessage: (tally: Tally) => void): WebSocketFraming {
-  let tally = new Tally();
-  let picker = new JsonPicker(shape, tally);
+function readMessages(
+  shape: Place<Message>,
+  onMessage: (message: Message) => void,
+): WebSocketFraming {
+  let message = new Message();
+  let picker = new JsonPicker(shape, message);
   return new WebSocketFraming({
     write: (bytes, start, end) => picker.write(bytes, start, end),
     reset() {
-      onMessage(tally);
-      picker = new JsonPicker(shape, (tally = new Tally()));
+      onMessage(message);
+      picker = new JsonPicker(shape, (message = new Message()));
     },
   });
 }
 
-/** Reads a provider's frames, and tells of each reply that reports its usage. */
-export const readReplies = (onReply: (reading: Reading) => void): WebSocketFraming =>
-  readMessages(FROM_PROVIDER, (tally) => tally.usage && onReply(tally.reading(false)));
-
 /** Reads a caller's frames, and tells the model of each whole message: empty if it names none. */
 export const readModels = (onMessage: (model: string) => void): WebSocketFraming =>
-  readMessages(FROM_CALLER, (tally) => onMessage(tally.model ?? ''));
+  readMessages(FROM_CALLER, ({ model }) => onMessage(model ?? ''));
+
+/** Reads a provider's frames, and tells of each reply or transcription that reports its usage. */
+export class SessionReplies {
+  readonly frames = readMessages(FROM_PROVIDER, (message) => this.read(message));
+  private underWay = 0;
+  private lastUsage = NO_USAGE;
+  private transcriber: string | undefined;
+
+  constructor(private readonly onUsage: (reading: Reading) => void) {}
+
+  /** The replies that were begun but not ended. A session's last reply is the best guess at its next. */
+  unfinished(): Reading[] {
+    const guess = { usage: this.lastUsage, final: false, failed: false, outputTokensSeen: 0 };
+    return Array<Reading>(this.underWay).fill(guess);
+  }
+
+  private read(message: Message): void {
+    this.underWay = this.underWayAfter(message);
+    this.transcriber = message.transcriber ?? this.transcriber;
+    if (message.usage) {
+      this.lastUsage = message.usage;
+      this.onUsage(message.reading(false));
+    } else if (message.transcription && message.type?.endsWith('transcription.completed')) {
+      const [usage, model] = [message.transcription, this.transcriber];
+      message.report(usage);
+      if (model) message.otherModels = [{ model, usage }];
+      if (message.usage) this.onUsage(message.reading(false));
+    }
+  }
+
+  private underWayAfter({ type = '', speaks, finished, usage }: Message): number {
+    if (type === 'response.created') return Math.min(this.underWay + 1, MAX_UNDER_WAY);
+    if (usage || finished || ENDS_REPLY.test(type)) return Math.max(0, this.underWay - 1);
+    return speaks ? 1 : this.underWay;
+  }
+}

@@ -12,7 +12,7 @@ import type {
   BucketView,
   DailyTotal,
   Demand,
-  Refusal,
+  Judgement,
   Sequel,
   Settlement,
 } from './types';
@@ -69,7 +69,7 @@ export class Limiter extends EventEmitter<Events> {
   }
 
   /** Why a session may have no further reply: a `deny`, or a budget with nothing left. Never waits in line. */
-  judge(sequel: Sequel): Promise<Refusal | undefined> {
+  judge(sequel: Sequel): Promise<Judgement> {
     return judgeSequel(this.gatekeeper, sequel);
   }
 

@@ -6,7 +6,7 @@ import type { Gatekeeper } from './gatekeeper';
 import { Pass } from './pass';
 import { plan } from './plan';
 import type { Rule } from './rule';
-import type { Demand, Refusal, Sequel, Settlement } from './types';
+import type { Demand, Judgement, Refusal, Sequel, Settlement } from './types';
 
 const measuresUsage = ({ unit }: Rule): boolean => unit !== 'requests' && unit !== 'concurrency';
 
@@ -29,13 +29,15 @@ export function chargeSequel(gatekeeper: Gatekeeper, sequel: Sequel, settlement:
   new Pass(gatekeeper, call, 0, now).settle(settlement);
 }
 
-export async function judgeSequel(
-  gatekeeper: Gatekeeper,
-  sequel: Sequel,
-): Promise<Refusal | undefined> {
+/** Holds are no reason to end a session, and one of them is its own. */
+const endsSession = ({ reason }: Pick<Refusal, 'reason'>): boolean => reason !== 'budget_held';
+
+export async function judgeSequel(gatekeeper: Gatekeeper, sequel: Sequel): Promise<Judgement> {
   const admission = await gatekeeper.admit(demandOf(sequel, isUsageBudget));
-  if (admission.outcome === 'admitted') admission.cancel();
-  // Holds are no reason to end a session, and one of them is its own.
-  const isRefused = admission.outcome === 'refused' && admission.reason !== 'budget_held';
-  return isRefused ? admission : undefined;
+  if (admission.outcome === 'admitted') {
+    admission.cancel();
+    return { observed: admission.observed.filter(endsSession) };
+  }
+  const isRefused = admission.outcome === 'refused' && endsSession(admission);
+  return { refusal: isRefused ? admission : undefined, observed: [] };
 }

@@ -99,6 +99,11 @@ export interface Ticket {
 
 export type Admission = Ticket | Refusal | { readonly outcome: 'left' };
 
+/** Why a session may not go on, or would not if the limits that observe were enforced. */
+export interface Judgement extends Pick<Ticket, 'observed'> {
+  readonly refusal?: Refusal;
+}
+
 /** A bucket as last seen, for metrics and status. Money is in nanodollars. */
 export interface BucketView {
   readonly limit: string;

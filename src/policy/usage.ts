@@ -19,6 +19,8 @@ export interface Usage {
   readonly serviceTier?: string;
 }
 
+export const NO_USAGE: Usage = { input: 0, cachedInput: 0, cacheWrite: 0, output: 0 };
+
 /** What a call takes from its limits. */
 export interface Charge {
   /** All input, cached or not. */

@@ -78,7 +78,7 @@ export class Bill {
     const reported = reading.final ? reading.usage : undefined;
     const { record } = call;
     // A session with usage has been charged reply by reply.
-    if (!reported && (!this.request || record.usage)) return NOTHING_MORE;
+    if (!reported && (!this.request || (record.usage && !reading.usage))) return NOTHING_MORE;
     if (reported && payload.request) {
       services.estimator.learn(this.provider, payload.request, reported);
     }
@@ -86,7 +86,7 @@ export class Bill {
     const usage = reported ?? this.guessUsage(reading);
     let unpriced = false;
     const priced = (part: Usage, price: Price | undefined): number => {
-      unpriced ||= price === undefined;
+      unpriced ||= price === undefined && allInput(part) + part.output > 0;
       return costOf(part, price ?? rules.policy.unknownModelPrice);
     };
     let own = usage;

@@ -8,6 +8,13 @@ import type { Order } from './order';
 
 const MAX_MODELS = 100;
 
+/** One reply of a session, under the policy and the store of its moment. */
+interface Turn {
+  readonly limiter: Limiter;
+  readonly sequel: Sequel;
+  readonly bill: Bill;
+}
+
 /** Charges a WebSocket's replies one by one, and says when a limit ends the session. */
 export class SessionAccount {
   /** The one that was named last. */
@@ -27,20 +34,33 @@ export class SessionAccount {
     if (model !== '') this.model = model;
     if (this.asked.size < MAX_MODELS) this.asked.set(plainName(model), model);
     if (this.account.isProvisional) return this.account.admitAs(model);
-    if (model === '') return undefined;
-    const { limiter, sequel } = this.sequelFor(model);
-    return limiter.judge(sequel);
+    return model === '' ? undefined : this.judge(this.turnOf(model));
   }
 
-  charge(reading: Reading): Promise<Refusal | undefined> {
+  /** Charges a reply, and says why no other may follow, if so. */
+  goOnAfter(reading: Reading): Promise<Refusal | undefined> {
+    return this.judge(this.charge(reading));
+  }
+
+  charge(reading: Reading): Turn {
     const named = reading.model && this.asked.get(plainName(reading.model));
-    const { limiter, sequel, bill } = this.sequelFor(named || this.model);
-    limiter.charge(sequel, bill.reckon(reading, false));
-    return limiter.judge(sequel);
+    const turn = this.turnOf(named || this.model);
+    turn.limiter.charge(turn.sequel, turn.bill.reckon(reading, true));
+    return turn;
   }
 
-  /** By the policy and the store of this moment. */
-  private sequelFor(model: string): { limiter: Limiter; sequel: Sequel; bill: Bill } {
+  private async judge({ limiter, sequel }: Turn): Promise<Refusal | undefined> {
+    const { refusal, observed } = await limiter.judge(sequel);
+    const { rejections = [] } = this.order.call.record;
+    // Enforced, a limit would have ended the session once.
+    for (const rejection of observed) {
+      const isNoted = rejections.some(({ limit }) => limit === rejection.limit);
+      if (!isNoted) this.account.noteRejection(rejection, 'observe');
+    }
+    return refusal;
+  }
+
+  private turnOf(model: string): Turn {
     const order = { ...this.order, ...this.order.services.current() };
     const { rules, services, tier, call } = order;
     const facts = { ...this.account.facts!, model };

@@ -1,6 +1,6 @@
 import type { ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
-import { readReplies } from '../apis/session';
+import { SessionReplies } from '../apis/session';
 import type { Refusal } from '../limiter/types';
 import type { Reply } from '../upstream/exchange';
 import type { Account } from './account';
@@ -49,10 +49,10 @@ async function join(
   let end!: (refusal?: Refusal) => void;
   const ended = new Promise<Refusal | undefined>((resolve) => (end = resolve));
   const session = new SessionAccount(order, account);
-  const replies = readReplies(
-    (reading) => void session.charge(reading).then((refusal) => refusal && end(refusal)),
+  const replies = new SessionReplies(
+    (reading) => void session.goOnAfter(reading).then((refusal) => refusal && end(refusal)),
   );
-  const tap = new SessionTap(caller, provider, replies);
+  const tap = new SessionTap(caller, provider, replies.frames);
   // A pipeline would destroy the provider's side along with the caller's.
   (account.isProvisional ? caller.pipe(gateSession(session, end)) : caller).pipe(provider);
   provider.pipe(caller);
@@ -66,5 +66,6 @@ async function join(
   // The caller's leaving must not cut off the replies that are still to be charged.
   order.call.exchange = undefined;
   await tap.close(refusal && `tokenweir: ${refusal.reason}: ${refusal.limit ?? 'quota'}`);
+  for (const reply of replies.unfinished()) session.charge(reply);
   return refusal;
 }

@@ -3,8 +3,18 @@ import { runInNewContext } from 'node:vm';
 import fc from 'fast-check';
 import { classify } from '../../src/apis/classify';
 import { createMeter, mayCarryUsage } from '../../src/apis/meter';
-import { readReplies } from '../../src/apis/session';
-import { awsFrame, invokeChunk, json, meter, PATHS, post, split, sse, tokens, told } from './wire';
+import {
+  awsFrame,
+  invokeChunk,
+  json,
+  meter,
+  PATHS,
+  post,
+  repliesIn,
+  split,
+  sse,
+  tokens,
+} from './wire';
 
 const FORTY_BYTES = 'word '.repeat(8);
 const delta = (content: string, finish_reason: string | null = null) => ({
@@ -425,7 +435,7 @@ test('of uploads, only images and audio with a JSON reply are metered', () => {
 });
 
 test('a realtime session gives the usage of each response', () => {
-  const usageIn = (message: Buffer) => told(readReplies, message)[0]?.usage;
+  const usageIn = (message: Buffer) => repliesIn(message)[0]?.usage;
   const details = {
     cached_tokens: 30,
     audio_tokens: 50,

@@ -2,6 +2,7 @@ import ws from 'ws';
 import { crc32 } from 'node:zlib';
 import { classify } from '../../src/apis/classify';
 import { createMeter } from '../../src/apis/meter';
+import { SessionReplies } from '../../src/apis/session';
 
 export const PATHS = {
   chat: '/v1/chat/completions',
@@ -88,3 +89,6 @@ export function told<T>(read: (tell: (found: T) => void) => any, message: Buffer
   framing.read(Buffer.concat((ws as any).Sender.frame(message, { opcode: 1, fin: true })), 0);
   return found;
 }
+
+export const repliesIn = (message: Buffer) =>
+  told<any>((tell) => new SessionReplies(tell).frames, message);

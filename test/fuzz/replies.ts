@@ -2,9 +2,9 @@ import { deepEqual, ok } from 'node:assert';
 import { readFailure } from '../../src/apis/failure';
 import { parseOrUndefined } from '../../src/apis/json/values';
 import { readQuota } from '../../src/apis/quota';
-import { readModels, readReplies } from '../../src/apis/session';
+import { readModels } from '../../src/apis/session';
 import { UsageEventFilter } from '../../src/apis/usage-event-filter';
-import { awsFrame, invokeChunk, json, meter, PATHS, sse, told } from '../apis/wire';
+import { awsFrame, invokeChunk, json, meter, PATHS, repliesIn, sse, told } from '../apis/wire';
 import { inPieces, isCount, oneOf, type Target } from './fuzzer';
 
 const usage = {
@@ -102,9 +102,16 @@ export const REPLY_TARGETS: Record<string, Target> = {
   ),
 
   'WebSocket events': {
-    samples: [json(COMPLETED), json(GEMINI), json(RESPONSE), json({ setup: { model: 'a/m' } })],
+    samples: [
+      COMPLETED,
+      GEMINI,
+      RESPONSE,
+      { setup: { model: 'a/m' } },
+      { type: 'transcription.completed', usage: { type: 'duration', seconds: 1.5 } },
+      { serverContent: { modelTurn: { parts: [{ text: 'a' }] }, turnComplete: true } },
+    ].map((event) => json(event)),
     check(event) {
-      for (const { usage } of told(readReplies, event)) checkUsage(usage);
+      for (const { usage } of repliesIn(event)) checkUsage(usage);
       deepEqual(
         told(readModels, event).map((model) => typeof model),
         ['string'],

@@ -86,7 +86,7 @@ describe.each([true, false])('with embedded %s', (embedded) => {
     const used = async () =>
       (await fleet.clock.until(pod.read(limits))).map((view) => Math.round(view.used));
     const session = demand(limits, { worstCase: charge(1000) });
-    const judged = () => fleet.clock.until(pod.judge(session));
+    const judged = async () => (await fleet.clock.until(pod.judge(session))).refusal;
     const ticket = await fleet.call(session);
     pod.charge(session, served(250));
     // Its own hold takes up the rest.

@@ -252,6 +252,18 @@ describe('an open WebSocket', () => {
     await turn();
     expect(await closed).toEqual(['1008', 'tokenweir: denied: ban']);
   });
+
+  test('counts once as a rejection by a budget that observes', async () => {
+    const { proxy, turn, closed } = await session(budget(5000, { mode: 'observe' }));
+    for (let i = 0; i < 4; i++) await turn();
+    await proxy.setPolicy({ limits: [{ name: 'ban', deny: true }] });
+    await turn();
+    await closed;
+    const labels = { mode: 'observe', reason: 'budget' };
+    await eventually(async () =>
+      expect(await proxy.metric('rate_limit_rejections_total', labels)).toBe(1),
+    );
+  });
 });
 
 test('an open WebSocket does not outlast the proxy, and what it used is booked', async () => {
