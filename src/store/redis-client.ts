@@ -1,17 +1,31 @@
 import { isIP } from 'node:net';
+import { checkServerIdentity, type ConnectionOptions } from 'node:tls';
 import { Cluster, Redis, type RedisOptions } from 'ioredis';
+import { tellClusterCauses, tellSentinelCauses } from './redis-causes';
 import type { RedisTarget } from './redis-url';
 
 const retryAfter = (attempt: number): number =>
   Math.min(100 * attempt, 500) * (0.5 + Math.random());
 
+function tlsOptions({ mode, nodes }: RedisTarget, ca?: string[]): ConnectionOptions {
+  const names = nodes.map(({ host }) => host).filter((host) => !isIP(host));
+  // Managed services pick their certificate by the name that the client sends.
+  if (mode === 'single') return { ca, servername: names[0] };
+  return {
+    ca,
+    // Servers announce each other by IP address by default, which few certificates list.
+    checkServerIdentity(host, certificate) {
+      const mismatch = checkServerIdentity(host, certificate);
+      if (!mismatch || !isIP(host)) return mismatch;
+      return names.some((name) => !checkServerIdentity(name, certificate)) ? undefined : mismatch;
+    },
+  };
+}
+
 /** A client that fails a command at once, and never holds one back or sends one again. */
 export function connect(target: RedisTarget, ca?: string[]): Redis | Cluster {
   const { mode, nodes, username, password, db } = target;
-  const host = nodes[0]?.host ?? '';
-  // Managed services pick their certificate by the name that the client sends.
-  const servername = mode === 'single' && !isIP(host) ? host : undefined;
-  const tls = target.tls ? { ca, servername } : undefined;
+  const tls = target.tls ? tlsOptions(target, ca) : undefined;
   const common = {
     username,
     password,
@@ -28,13 +42,15 @@ export function connect(target: RedisTarget, ca?: string[]): Redis | Cluster {
   } satisfies RedisOptions;
 
   if (mode === 'cluster') {
-    return new Cluster([...nodes], {
+    const cluster = new Cluster([...nodes], {
       redisOptions: common,
       enableOfflineQueue: false,
       clusterRetryStrategy: retryAfter,
       // A certificate names the host, not its address.
       dnsLookup: (name, done) => done(null, name),
     });
+    tellClusterCauses(cluster);
+    return cluster;
   }
   const options = {
     ...common,
@@ -45,7 +61,7 @@ export function connect(target: RedisTarget, ca?: string[]): Redis | Cluster {
     reconnectOnError: (error) => error.message.includes('READONLY'),
   } satisfies RedisOptions;
   if (mode === 'single') return new Redis({ ...options, ...nodes[0] });
-  return new Redis({
+  const client = new Redis({
     ...options,
     sentinels: [...nodes],
     name: target.name,
@@ -56,5 +72,10 @@ export function connect(target: RedisTarget, ca?: string[]): Redis | Cluster {
     sentinelRetryStrategy: retryAfter,
     sentinelCommandTimeout: 1000,
     failoverDetector: true,
+    lazyConnect: true,
   });
+  tellSentinelCauses(client);
+  // A failure also comes as an `error` event, and it tries again.
+  client.connect().catch(() => {});
+  return client;
 }

@@ -12,6 +12,8 @@ export interface RedisOptions {
   /** Keeps an append-only file, so that `restart()` brings the data back. */
   persistent?: boolean;
   sentinel?: boolean;
+  /** Also listens on `tlsPort`, and talks TLS to other servers. These are paths of PEM files. */
+  tls?: { key: string; cert: string; ca: string };
   /** More lines of its configuration file, given its port. */
   config?: (port: number) => string[] | Promise<string[]>;
 }
@@ -19,6 +21,8 @@ export interface RedisOptions {
 export interface RedisServer {
   url: string;
   port: number;
+  /** 0 without `tls`. */
+  tlsPort: number;
   /** Ends it for good and removes its files. */
   stop(): Promise<void>;
   kill(): Promise<void>;
@@ -51,10 +55,21 @@ function untilReady(child: ChildProcess) {
   });
 }
 
+const tlsLines = (port: number, { key, cert, ca }: RedisOptions['tls']) => [
+  `tls-port ${port}`,
+  `tls-key-file "${key}"`,
+  `tls-cert-file "${cert}"`,
+  `tls-ca-cert-file "${ca}"`,
+  'tls-auth-clients no',
+  'tls-replication yes',
+  'tls-cluster yes',
+];
+
 async function startOnFreePort(options: RedisOptions): Promise<RedisServer> {
   const binary = await serverBinary(options.flavor ?? 'redis');
   const folder = await mkdtemp(join(tmpdir(), 'tokenweir-redis-'));
   const port = await freePort();
+  const tlsPort = options.tls ? await freePort() : 0;
   const file = join(folder, 'server.conf');
   const lines = [
     `port ${port}`,
@@ -63,6 +78,7 @@ async function startOnFreePort(options: RedisOptions): Promise<RedisServer> {
     ...(options.sentinel ? [] : ['save ""']),
     ...(options.persistent ? ['appendonly yes'] : []),
     ...(options.password ? [`requirepass ${JSON.stringify(options.password)}`] : []),
+    ...(options.tls ? tlsLines(tlsPort, options.tls) : []),
     ...((await options.config?.(port)) ?? []),
   ];
   await writeFile(file, lines.join('\n'));
@@ -96,6 +112,7 @@ async function startOnFreePort(options: RedisOptions): Promise<RedisServer> {
   return {
     url: `redis://${credentials}127.0.0.1:${port}`,
     port,
+    tlsPort,
     stop,
     kill,
     restart,
