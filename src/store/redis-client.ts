@@ -22,6 +22,13 @@ function tlsOptions({ mode, nodes }: RedisTarget, ca?: string[]): ConnectionOpti
   };
 }
 
+/** While keys move between shards, ioredis sends ASKING and lets its failure end the process. */
+function surviveAsking(node: Redis): void {
+  const asking = node.asking.bind(node);
+  // The command that follows it fails too, and is heard.
+  node.asking = () => asking().catch(() => 'OK');
+}
+
 /** A client that fails a command at once, and never holds one back or sends one again. */
 export function connect(target: RedisTarget, ca?: string[]): Redis | Cluster {
   const { mode, nodes, username, password, db } = target;
@@ -50,7 +57,7 @@ export function connect(target: RedisTarget, ca?: string[]): Redis | Cluster {
       dnsLookup: (name, done) => done(null, name),
     });
     tellClusterCauses(cluster);
-    return cluster;
+    return cluster.on('+node', surviveAsking);
   }
   const options = {
     ...common,

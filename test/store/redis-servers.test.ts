@@ -6,7 +6,7 @@ import { createAuthority, issueCertificate } from '../../src/upstream/certificat
 import { eventually } from '../support/eventually';
 import { ask, startCluster, startSentinel } from '../support/redis-clusters';
 import { freePort, startRedis } from '../support/redis-server';
-import { scratchDir, stopLater } from '../support/scene';
+import { scene, scratchDir, stopLater } from '../support/scene';
 import { budgetGate, change, HOUR, podOf, rateGate, total } from './support/commands';
 
 jest.setTimeout(300_000);
@@ -80,11 +80,52 @@ test('it works over TLS, and only with a certificate that it trusts', async () =
   );
 });
 
-test('it works on a Cluster, as the ACL user', async () => {
+async function clusterWithUser(rules: string[]) {
   const { url, nodes } = stopLater(await startCluster());
-  for (const node of nodes) await ask(node, 'acl', 'setuser', 'ann', 'on', '>pw', ...aclRules());
+  for (const node of nodes) await ask(node, 'acl', 'setuser', 'ann', 'on', '>pw', ...rules);
   const slot = await ask(nodes[0], 'cluster', 'keyslot', 'tokenweir:{v1}:');
-  await expectToWork(open(url.replace(':data@', 'ann:pw@')), nodes[Math.floor(slot / 5461.34)]);
+  const home = nodes[Math.floor(slot / 5461.34)];
+  const next = nodes.find((node) => node !== home);
+  const [from, to] = await Promise.all([home, next].map((node) => ask(node, 'cluster', 'myid')));
+  return {
+    url: url.replace(':data@', 'ann:pw@'),
+    home,
+    denials: async () => (await Promise.all(nodes.map((node) => ask(node, 'acl', 'log')))).flat(),
+    /** Moves our keys to another shard, which does not own their slot yet. */
+    async beginMove() {
+      await ask(next, 'cluster', 'setslot', slot, 'importing', from);
+      await ask(home, 'cluster', 'setslot', slot, 'migrating', to);
+      const keys = await ask(home, 'keys', '*');
+      const target = ['127.0.0.1', next.port, '', 0, 5000, 'auth', 'data'];
+      if (keys.length > 0) await ask(home, 'migrate', ...target, 'keys', ...keys);
+    },
+    async endMove() {
+      for (const node of [next, home]) await ask(node, 'cluster', 'setslot', slot, 'node', to);
+    },
+  };
+}
+
+test('it works on a Cluster as the ACL user, also while its keys move', async () => {
+  const { url, home, denials, beginMove } = await clusterWithUser(aclRules());
+  const store = open(url);
+  await expectToWork(store, home);
+  await beginMove();
+  expect(await store.totals('2027-01-13')).toEqual([total(7, 7)]);
+  expect(await denials()).toEqual([]);
+});
+
+test('a proxy outlives a move of its keys that its user may not follow', async () => {
+  const { url, denials, beginMove, endMove } = await clusterWithUser([...aclRules(), '-asking']);
+  await beginMove();
+  const limits = [{ name: 'money', budget: '1000 tokens/month' }];
+  const { proxy } = await scene({ limits }, { args: ['--redis', url] });
+  await eventually(async () => expect((await denials()).flat()).toContain('asking'));
+  expect((await proxy.chat({ max_tokens: 20 })).status).toBe(200);
+  await endMove();
+  await eventually(async () => {
+    expect((await proxy.status()).store.up).toBe(true);
+    expect(await proxy.metric('rate_limit_budget_used')).toBe(30);
+  });
 });
 
 test('it follows a Sentinel to the new primary', async () => {
