@@ -132,6 +132,10 @@ test('it follows a Sentinel to the new primary', async () => {
   const { url, primary, replica, sentinel, promoted } = stopLater(await startSentinel());
   const store = open(url);
   await expectToWork(store, primary);
+  // A new replica of Redis 7 can be a second behind.
+  await eventually(async () =>
+    expect(await ask(replica, 'exists', 'tokenweir:{v1}:pod:b')).toBe(1),
+  );
   await ask(sentinel, 'sentinel', 'failover', 'main');
   await promoted();
   const pod = podOf(store, 'c');
