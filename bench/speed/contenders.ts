@@ -70,6 +70,12 @@ const bare: Contender = async (stage, traffic, port) => {
   };
 };
 
+const relay: Contender = async (stage, traffic, port) => {
+  if (traffic.name !== 'small') return undefined;
+  const command = [NODE, join(stage.dir, 'relay.js'), `${port}`, `${PROVIDER_PORT}`];
+  return { running: await Running.start(command, port), address: { port } };
+};
+
 const nginx: Contender = async (stage, traffic, port) => {
   const { dir, write, identity, ca } = stage;
   const temporary = ['client_body', 'proxy', 'fastcgi', 'uwsgi', 'scgi'];
@@ -112,7 +118,7 @@ const portkey: Contender = async (_, traffic, port) => {
   };
   return {
     running: await Running.start(command, port, { NODE_ENV: 'production' }),
-    address: { port, headers },
+    address: { port, headers, closesIdle: true },
   };
 };
 
@@ -156,7 +162,7 @@ const litellm: Contender = async (stage, traffic, port) => {
   ];
   return {
     running: await Running.start([`${TOOLS}/litellm/bin/litellm`, ...args], port, env),
-    address: { port },
+    address: { port, closesIdle: true },
   };
 };
 
@@ -164,6 +170,7 @@ export const CONTENDERS: Readonly<Record<string, Contender>> = {
   tokenweir: tokenweir(false),
   sidecar: tokenweir(true),
   bare,
+  relay,
   nginx,
   portkey,
   litellm,

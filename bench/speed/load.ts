@@ -8,6 +8,8 @@ export interface Address {
   readonly headers?: Readonly<Record<string, string>>;
   /** The authority to trust, for a case with TLS. */
   readonly ca?: string;
+  /** It closes a connection after 5 s, and when busy does so though a new call is waiting there. */
+  readonly closesIdle?: boolean;
 }
 
 export interface Timing {
@@ -30,14 +32,24 @@ export class Load {
   ) {
     const { ca, port } = address;
     this.pool = new Pool(`${ca ? 'https' : 'http'}://127.0.0.1:${port}`, {
-      // Well short of the 5 s after which Portkey and LiteLLM close a connection under a new call.
+      // Well short of the 5 s after which some close a connection.
       keepAliveTimeout: 2000,
       keepAliveTimeoutThreshold: 3000,
       connect: ca ? { ca, checkServerIdentity: () => undefined } : {},
     });
   }
 
+  /** As an SDK would, it tries once more where the connection was closed under it. */
   call(): Promise<Timing> {
+    if (!this.address.closesIdle) return this.attempt();
+    return this.attempt().catch((error: Error) => {
+      console.error(`${error.message} Trying it again.`);
+      this.sent--;
+      return this.attempt();
+    });
+  }
+
+  private attempt(): Promise<Timing> {
     const { port, pathPrefix = '', headers } = this.address;
     const request = {
       method: 'POST',

@@ -23,7 +23,7 @@ export async function setStage() {
     writeFileSync(join(dir, name), text);
     return join(dir, name);
   };
-  const entryPoints = ['bench/speed/bare.ts', 'bench/speed/provider.ts'];
+  const entryPoints = ['bare', 'relay', 'provider'].map((name) => `bench/speed/${name}.ts`);
   buildSync({ entryPoints, outdir: dir, format: 'cjs', platform: 'node' });
 
   const authority = createAuthority();
