@@ -5,6 +5,8 @@ import type { Cluster, ClusterOptions } from './cluster/cluster';
 import { flag } from './flags';
 
 const TIMEOUT_MS = 45_000;
+/** Room for the commands that mend a damaged total, which hold its name. */
+const LONGEST_MESSAGE = 4000;
 
 export interface AdminOptions extends ClusterOptions {
   readonly url?: string;
@@ -41,7 +43,7 @@ function asking(whom: string, get: Get): Admin['ask'] {
     const { status, body } = await get(path).catch((error: Error) => {
       throw failure(error.message || String((error as NodeJS.ErrnoException).code));
     });
-    const message = body.trim().slice(0, 500);
+    const message = body.trim().slice(0, LONGEST_MESSAGE);
     if (status === 400) throw new Error(printable(message));
     if (status === 403 || status === 503) throw failure(message);
     const answer = status === 200 && /^[[{]/.test(body) && parseOrUndefined(body);

@@ -1,3 +1,4 @@
+import { isAmount, isTotal } from './stored-total';
 import { TotalsTable } from './totals-table';
 import type { Total } from './types';
 
@@ -13,20 +14,11 @@ interface OpenHold {
 export type Entry =
   { readonly spend: Spend } | { readonly total: Total } | OpenHold | { readonly release: string };
 
-/** Larger ones could add up to infinity, which would be written back as `null`. */
-const isAmount = (value: unknown): boolean => typeof value === 'number' && Math.abs(value) < 1e100;
-
 const isSpend = (value: unknown): boolean =>
   Array.isArray(value) &&
   value.length === 3 &&
   typeof value[0] === 'string' &&
   value.slice(1).every(isAmount);
-
-const isTotal = (total?: Partial<Total>): boolean =>
-  typeof total?.day === 'string' &&
-  typeof total.name === 'string' &&
-  total.sums?.length === 5 &&
-  total.sums.every((sum) => isAmount(sum) && Number.isInteger(sum));
 
 export function isEntry(entry: Entry): boolean {
   if ('spend' in entry) return isSpend(entry.spend);

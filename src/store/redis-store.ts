@@ -1,8 +1,9 @@
 import type { Cluster, Redis } from 'ioredis';
 import { connect } from './redis-client';
 import { decode, encode, indexKey, PREFIX, SCRIPT, totalsKey } from './redis-script';
+import { readTotal } from './redis-totals';
 import { parseRedisUrl } from './redis-url';
-import type { Command, Reply, Store, Sums, Total } from './types';
+import type { Command, Reply, Store, Total } from './types';
 
 interface Scripted {
   exchangeBuffer(keyCount: number, keys: string[], body: string): Promise<Buffer>;
@@ -39,12 +40,10 @@ export class RedisStore implements Store {
   }
 
   async totals(day: string): Promise<readonly Total[]> {
-    const rows = await this.run(() => this.client.hgetall(PREFIX + totalsKey(day)));
-    return Object.entries(rows).map(([name, sums]) => ({
-      day,
-      name,
-      sums: JSON.parse(sums) as Sums,
-    }));
+    // In capitals, ioredis leaves the reply a list of bytes. As text, two damaged names could be one.
+    const send = (): Promise<unknown> => this.client.callBuffer('HGETALL', PREFIX + totalsKey(day));
+    const flat = (await this.run(send)) as Buffer[];
+    return flat.flatMap((field, at) => (at % 2 === 0 ? readTotal(day, field, flat[at + 1]!) : []));
   }
 
   async close(): Promise<void> {

@@ -25,7 +25,7 @@ function parseLine<T>(path: string, lines: string[], at: number, check: (value: 
   }
   throw new Error(
     `${path}:${at + 1}: this record of spend is damaged. ` +
-      'Restore the file, or move it away to start without what it holds.',
+      'Correct that line, restore the file, or move it away to start without what it holds.',
   );
 }
 

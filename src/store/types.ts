@@ -52,6 +52,7 @@ export type Sums = [number, number, number, number, number];
 export interface Total {
   /** As `2027-01-31`, in UTC. */
   readonly day: string;
+  /** A JSON list of names. */
   readonly name: string;
   readonly sums: Sums;
 }
@@ -143,6 +144,7 @@ export interface Store {
   exchange(command: Command): Reply | Promise<Reply>;
   /** The keys of a group's fullest buckets, at most `LISTED_BUCKETS`. */
   list(group: string): Promise<readonly string[]>;
+  /** Rejects with a `DamagedTotal` if one cannot be added up. */
   totals(day: string): Promise<readonly Total[]>;
   close(): Promise<void>;
 }

@@ -1,5 +1,7 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
+import { typeIn } from '../store/support/type-in';
+import { tokenweir } from '../support/cli';
 import { eventually } from '../support/eventually';
 import { answering, failing } from '../support/provider';
 import { PROGRAM } from '../support/proxy';
@@ -35,6 +37,51 @@ test("a fleet's totals equal what the provider served", async () => {
   expect(await report(shop.adminUrl, '--month', '2020-01')).toBe(
     'No calls are booked for 2020-01.\n',
   );
+});
+
+describe('a damaged total in Redis', () => {
+  const day = new Date().toISOString().slice(0, 10);
+  const key = `'tokenweir:{v1}:totals:${day}'`;
+
+  async function withEntries(...entries: string[]) {
+    const redis = stopLater(await startRedis());
+    await typeIn(redis, ...entries.map((entry) => `HSET ${key} ${entry}`));
+    const limits = [{ name: 'all', budget: '$5/day' }];
+    const { proxy } = await scene({ limits }, { args: ['--redis', redis.url] });
+    const run = (...args: string[]) => tokenweir([...args, '--url', proxy.adminUrl]);
+    return { redis, proxy, run };
+  }
+
+  test('a name is shown with the commands that mend it, and they lose no amount', async () => {
+    const { redis, run } = await withEntries(
+      `'["main","shop","shop","web","openai","m"]' [1,1,1,1000000000,0]`,
+      // As text, these two are the same.
+      `"${'a'.repeat(600)}\\xfe" [2,2,2,2000000000,0]`,
+      `"${'a'.repeat(600)}\\xff" [4,4,4,4000000000,0]`,
+      '[1,2,3,4,5,6] [8,8,8,8000000000,0]',
+    );
+    for (let left = 3; left > 0; left--) {
+      const { status, stdout, stderr } = await run('report');
+      expect([status, stdout]).toEqual([1, '']);
+      expect(stderr).toContain(`A daily total of ${day} in Redis is damaged: its name is not`);
+      await typeIn(redis, .../(HSET .*) and then: (HDEL .*)/.exec(stderr)!.slice(1));
+    }
+    expect((await run('report', '--csv')).stdout).toBe(
+      `team,${FIGURES}\n(unknown),14,14,14,14.00,0.00\nshop,1,1,1,1.00,0.00\n`,
+    );
+  });
+
+  test.each([
+    [`'["a"]' [1,2`, `its amounts, '[1,2', are not five whole numbers`],
+    [`'["a"]' [1,2,3]`, `HDEL ${key} '["a"]'`],
+    ['[1,2,3,4,5,6] [1,2,3,4,0]', `HDEL ${key} '[1,2,3,4,5,6]'`],
+  ])('%s is named by report and status, and the other metrics go on', async (entry, words) => {
+    const { proxy, run } = await withEntries(entry);
+    expect((await run('report')).stderr).toContain(words);
+    expect((await run('status')).stdout).toContain(words);
+    expect((await run('status', '--limit', 'all')).stdout).toContain(words);
+    expect(await proxy.metric('tokenweir_redis_up')).toBe(1);
+  });
 });
 
 test('totals outlive a restart, and estimates are told apart', async () => {

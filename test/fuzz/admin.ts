@@ -176,7 +176,7 @@ export const ADMIN_TARGETS: Record<string, Target> = {
       const result = await admin.ask('/overview').catch((error) => error);
       if (expected) return deepEqual(result, expected);
       ok(result.stack, 'takes what is no answer');
-      ok(result.name === 'Error' && /^\P{Cc}{0,6000}$/u.test(result.message));
+      ok(result.name === 'Error' && /^\P{Cc}{0,40000}$/u.test(result.message));
     },
   },
 };

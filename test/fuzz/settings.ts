@@ -10,6 +10,7 @@ import { skipMesh } from '../../src/controller/inject/mesh';
 import { Refusal } from '../../src/controller/inject/refusal';
 import { heapMegabytes, quantity } from '../../src/controller/inject/resources';
 import { withPassword } from '../../src/controller/redis-address';
+import { toDailyTotal } from '../../src/limiter/daily-totals';
 import { loadPolicy } from '../../src/policy/load';
 import { Ledger } from '../../src/store/ledger';
 import { parseRedisUrl } from '../../src/store/redis-url';
@@ -58,6 +59,7 @@ export const SETTING_TARGETS: Record<string, Target> = {
     check(input) {
       const ledger = unlessRefused(/spend is damaged|this release reads/, () => addUp(input));
       if (!ledger) return;
+      ledger.totals.all().forEach(toDailyTotal);
       // Reports add them up as integers.
       ok(
         ledger.totals.all().every(({ sums }) => sums.every(Number.isInteger)),

@@ -1,20 +1,25 @@
 import { deepEqual, equal, ok } from 'node:assert';
 import { existsSync, readdirSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
+import { Redis } from 'ioredis';
 import { version } from '../../package.json';
 import { parseOrUndefined } from '../../src/apis/json/values';
 import { LastGood } from '../../src/cli/proxy/last-good';
+import { asCsv } from '../../src/cli/report/render';
 import { Rows, toDailyTotal } from '../../src/limiter/daily-totals';
 import { whole } from '../../src/limiter/rule';
 import { bucketName, isNameFor } from '../../src/policy/bucket-name';
 import { MemoryStore } from '../../src/store/memory-store';
 import { decode } from '../../src/store/redis-script';
 import { abandon, openOwnFile } from '../../src/store/state-folder';
+import { DamagedTotal } from '../../src/store/stored-total';
+import { DIMENSIONS, rollUp } from '../../src/telemetry/overview/roll-up';
 import { log } from '../controller/support';
 import { FACTS } from '../limiter/support/builders';
 import { START } from '../limiter/support/virtual-clock';
 import { budgetGate, change, rateGate } from '../store/support/commands';
 import { TimedRedisStore } from '../store/support/timed-redis';
+import { typeIn } from '../store/support/type-in';
 import { inFolder, unlessRefused, type Target } from './fuzzer';
 import { redisServer, shared } from './servers';
 
@@ -43,6 +48,10 @@ const clock = { now: () => START };
 const redisStore = shared(
   async () => new TimedRedisStore((await redisServer()).url, clock),
   (store) => store.close(),
+);
+const redisClient = shared(
+  async () => new Redis((await redisServer()).url),
+  (client) => client.disconnect(),
 );
 let runs = 0;
 
@@ -83,7 +92,7 @@ export const STORE_TARGETS: Record<string, Target> = {
       const pod = `${++runs}${name}`;
       const budget = budgetGate(size, need, add, { key: `budget:${runs}:cost|user=${name}` });
       const rate = rateGate(size + 1, 1, { key: `rate:${runs}:tokens|user=${name}`, need });
-      const total = { day: `${runs}`, name, sums: [1, size, need, add, 0] };
+      const total = { day: `${runs}`, name: JSON.stringify([name]), sums: [1, size, need, add, 0] };
       const asks = [[budget, rate], [rate]].map((gates, id) => ({ id, gates, priority: 1 }));
       const command: any = {
         ...{ pod, seq: 1, done: 0, member: false },
@@ -143,6 +152,37 @@ export const STORE_TARGETS: Record<string, Target> = {
         [read.cluster, read.team, read.namespace, read.workload, read.provider, read.model],
         [facts.cluster, team, facts.namespace, workload, facts.provider, model.slice(0, 128)],
       );
+    },
+  },
+
+  'damaged totals in Redis': {
+    samples: [
+      '["main","retail","shop","chat","openai","gpt-4.1"]\n[1,20,30,4000000000,0]',
+      '["é","\\"","\'"]\n[2,0,0,-5,0]',
+    ],
+    maxBytes: 1024,
+    async check(input) {
+      const [store, day] = [await redisStore(), `${++runs}`];
+      const cut = input.lastIndexOf('\n');
+      const [field, value] = [input.subarray(0, Math.max(0, cut)), input.subarray(cut + 1)];
+      const server = await redisServer();
+      await (await redisClient()).hset(`tokenweir:{v1}:totals:${day}`, field, value);
+      const sums: any = parseOrUndefined(value.toString());
+
+      let totals = await store.totals(day).catch((error) => error);
+      if (totals instanceof DamagedTotal) {
+        ok(/^[ -~]+$/.test(totals.message), 'steers a terminal');
+        // What it advises must work as it is typed.
+        const [, keep, drop] =
+          /redis-cli: (HSET .*) and then: (HDEL .*)$/.exec(totals.message) ?? [];
+        await typeIn(server, keep, drop ?? /give them up: (HDEL .*)$/.exec(totals.message)![1]);
+        totals = await store.totals(day);
+        const hasAmounts = sums?.length === 5 && sums.every?.(Number.isSafeInteger);
+        if (!keep) return deepEqual([totals, !!hasAmounts], [[], false]);
+      }
+      const [, line] = asCsv(DIMENSIONS, rollUp(totals.map(toDailyTotal), DIMENSIONS)).split('\n');
+      const [requests, , , dollars] = line.split(',').slice(-5);
+      deepEqual([Number(requests), Number(`${dollars}e9`)], [sums[0] + 0, sums[3] + 0]);
     },
   },
 

@@ -254,8 +254,9 @@ describe.each(kinds)('the %s store', (kind) => {
   });
 
   it('takes any text as a name', async () => {
-    const names = ['__proto__', JSON.stringify(['\ud800', '"}\0', '雪'])];
+    const names = ['__proto__', '\ud800', '"}\0', '雪'];
     await a.send({ totals: names.map((name) => total(1, 0, name)) });
-    expect((await store.totals('2027-01-13')).map(({ name }) => name).sort()).toEqual(names.sort());
+    const read = (await store.totals('2027-01-13')).map(({ name }) => JSON.parse(name)[0]);
+    expect(read.sort()).toEqual(names.sort());
   });
 });

@@ -8,6 +8,7 @@ const DOLLAR = BigInt(NANODOLLARS_PER_DOLLAR);
 
 /** Exact, with at least two decimals and never an exponent. */
 function exactDollars(nanodollars: bigint): string {
+  if (nanodollars < 0n) return `-${exactDollars(-nanodollars)}`;
   const fraction = String(nanodollars % DOLLAR).padStart(9, '0');
   return `${nanodollars / DOLLAR}.${fraction.replace(/0{1,7}$/, '')}`;
 }

@@ -1,6 +1,7 @@
 import { hasEnded } from '../../policy/matcher';
 import type { Limit } from '../../policy/types';
 import { counted, momentWords } from '../../policy/words';
+import { DamagedTotal } from '../../store/stored-total';
 import type { PodSummary, StoreStatus } from '../status';
 import type { Finding, LimitOverview, PodReport } from './types';
 
@@ -81,6 +82,13 @@ export function* storeFindings(
     yield problem('store_wiped', `Redis came back without its data at ${when}.`);
   }
 }
+
+/** For `.catch` on a reading of the totals. A store that is down has a finding of its own. */
+export const noteDamage =
+  (findings: Finding[]) =>
+  (error: unknown): undefined => {
+    if (error instanceof DamagedTotal) findings.push(problem('total_damaged', error.message));
+  };
 
 /** A bucket that holds some use shows a match in a pod that has gone since. */
 export const hasMatchedNothing = ({ matched, buckets }: LimitOverview): boolean =>

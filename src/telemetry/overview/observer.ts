@@ -11,7 +11,7 @@ import { trafficOf } from '../activity/traffic';
 import { elapsedShares, mostUsedFirst } from '../bucket-metrics';
 import { lately } from '../lately';
 import type { PodSummary, StoreStatus } from '../status';
-import { limitFindings, podFindings, storeFindings } from './findings';
+import { limitFindings, noteDamage, podFindings, storeFindings } from './findings';
 import { mergeCallers, mergeRefusals, refusalsOf, usesOf, type FleetUse } from './fleet';
 import { bookedUnder, spendOf } from './spend';
 import type { Finding, Fleet, LimitOverview, LimitReport, Overview } from './types';
@@ -57,7 +57,7 @@ function overviewOf(limit: Limit, views: readonly BucketView[], use?: FleetUse):
 
 /** Answers an operator's questions from the policy, the store and the pods. */
 export class Observer {
-  /** Rejects while the store is down. */
+  /** Rejects while the store is down, or holds a damaged total. */
   readonly monthTotals = lately(() => this.totals(thisMonth()));
   readonly overview = lately(() => this.readOverview());
 
@@ -70,15 +70,18 @@ export class Observer {
   async limit(name: string): Promise<LimitReport> {
     const policy = this.observed.policy();
     const limit = findLimit(policy.limits, name);
+    const damage: Finding[] = [];
     const [fleet, views, booked] = await Promise.all([
       this.observed.fleet(),
       this.buckets([limit]),
-      bookedUnder(limit, policy, (month) => this.totals(month), Date.now()).catch(() => undefined),
+      bookedUnder(limit, policy, (month) => this.totals(month), Date.now()).catch(
+        noteDamage(damage),
+      ),
     ]);
     const summaries = summariesOf(fleet);
     const unreachable = fleet.pods.filter(({ summary }) => !summary);
     return {
-      ...this.heading(podFindings(unreachable, true)),
+      ...this.heading([...damage, ...podFindings(unreachable, true)]),
       limit: overviewOf(limit, views.get(limit.name)!, usesOf(summaries).get(limit.name)),
       refusals: refusalsOf(summaries).filter((run) => run.limit === limit.name),
       booked,
@@ -88,10 +91,11 @@ export class Observer {
   /** It takes several turns of the event loop, so that a proxy's calls go on meanwhile. */
   private async readOverview(): Promise<Overview> {
     const { limits } = this.observed.policy();
+    const damage: Finding[] = [];
     const [fleet, views, totals] = await Promise.all([
       this.observed.fleet(),
       nextTurn().then(() => this.buckets(limits)),
-      this.monthTotals().catch(() => undefined),
+      this.monthTotals().catch(noteDamage(damage)),
     ]);
     await nextTurn();
     const summaries = summariesOf(fleet);
@@ -111,6 +115,7 @@ export class Observer {
     }
     return {
       ...this.heading([
+        ...damage,
         ...fleet.findings,
         ...podFindings(fleet.pods, this.observed.kind === 'cluster'),
         ...limitFindings(limits, overviews, Date.now()),

@@ -9,7 +9,7 @@ import type { PodSummary, StoreStatus } from '../status';
 /** Something that an operator should know of, in a sentence. */
 export interface Finding {
   readonly kind: string;
-  /** `problem`: calls are, or may be, limited otherwise than the policy says. */
+  /** `problem`: calls may be limited otherwise than the policy says, or spend cannot be read. */
   readonly level: 'problem' | 'note';
   readonly text: string;
 }
@@ -84,7 +84,7 @@ export interface Overview extends Heading {
   readonly traffic: TrafficCounts;
   readonly limits: readonly LimitOverview[];
   readonly pods: readonly PodOverview[];
-  /** This month's. Absent while the store is down. */
+  /** This month's. Absent while the store is down, or holds a damaged total. */
   readonly spend?: Record<'days' | 'teams' | 'workloads' | 'models', readonly Spent[]>;
   /** How much of each period has gone by. */
   readonly elapsed: Record<BudgetPeriod, number>;

@@ -9,7 +9,7 @@ const SHOWN = { refusals: 6, pods: 10, spenders: 5 };
 
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 let overview;
-const noSpend = () => soft('Unknown while the store is down.');
+const noSpend = () => soft('Unknown while the store cannot be read.');
 
 const SECTIONS = {
   scope({ kind, cluster, pods, store }) {

@@ -39,7 +39,7 @@ export const change = ({ key, kind, size, rate, lifeMs }: Gate, add = 0, more = 
 
 export const total = (cost: number, estimated = 0, name = 'row'): Total => ({
   day: '2027-01-13',
-  name,
+  name: JSON.stringify([name]),
   sums: [1, 10, 20, cost, estimated],
 });
 

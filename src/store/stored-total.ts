@@ -1,0 +1,39 @@
+// What a daily total must be to be added up. Both stores check what they read back against this.
+import type { Sums, Total } from './types';
+
+/** Larger ones could add up to infinity, which would be written back as `null`. */
+export const isAmount = (value: unknown): boolean =>
+  typeof value === 'number' && Math.abs(value) < 1e100;
+
+function parsed(json: string): unknown {
+  try {
+    return JSON.parse(json);
+  } catch {
+    return undefined;
+  }
+}
+
+const isSums = (sums: unknown): sums is Sums =>
+  Array.isArray(sums) &&
+  sums.length === 5 &&
+  sums.every((sum) => isAmount(sum) && Number.isInteger(sum));
+
+export function readSums(json: string): Sums | undefined {
+  const sums = parsed(json);
+  return isSums(sums) ? sums : undefined;
+}
+
+export function isTotalName(name: unknown): boolean {
+  const parts = typeof name === 'string' && parsed(name);
+  return Array.isArray(parts) && parts.every((part) => typeof part === 'string');
+}
+
+/** No report would ask for a day that is written otherwise, or that no calendar has. */
+const isDay = (day: unknown): boolean =>
+  typeof day === 'string' && new Date(day).toJSON()?.slice(0, 10) === day;
+
+export const isTotal = (total?: Partial<Total>): boolean =>
+  isDay(total?.day) && isTotalName(total?.name) && isSums(total?.sums);
+
+/** A total in Redis that cannot be added up. Its message says which, and how to mend it. */
+export class DamagedTotal extends Error {}
