@@ -1,6 +1,7 @@
-import { randomBytes } from 'node:crypto';
+import { randomBytes, X509Certificate } from 'node:crypto';
+import { isDeepStrictEqual } from 'node:util';
 import type { V1MutatingWebhookConfiguration, V1Secret } from '@kubernetes/client-node';
-import { createAuthority, type KeyAndCert } from '../upstream/certificates';
+import { createAuthority, issueCertificate, type KeyAndCert } from '../upstream/certificates';
 import { ignoreStatus, type KubeApi } from './kube/api';
 
 /** What all replicas share, through one Secret. */
@@ -24,6 +25,17 @@ function newData(): Record<string, string> {
   };
 }
 
+/** Whether what it signs would be trusted. */
+function canSign(authority: KeyAndCert): boolean {
+  try {
+    const own = new X509Certificate(authority.cert);
+    const issued = new X509Certificate(issueCertificate(authority, ['probe'], 1000).cert);
+    return issued.checkIssued(own) && [own, issued].every((each) => each.verify(own.publicKey));
+  } catch {
+    return false;
+  }
+}
+
 /**
  * Reads the Secret, and makes whatever it lacks. What `known` holds is put back instead, since
  * running sidecars and Redis depend on it. Of two replicas that race, one fails and must ask again.
@@ -39,17 +51,21 @@ export async function ensureCredentials(
   // A Secret that a GitOps tool made ahead may hold empty values.
   const stored = Object.entries(secret?.data ?? {}).filter(([, value]) => value);
   const data = { ...(known?.data ?? newData()), ...Object.fromEntries(stored) };
+  const authority = { key: decode(data['ca.key']!), cert: decode(data['ca.crt']!) };
+  // Published, it would cut the API server and new pods off from every replica.
+  if (!isDeepStrictEqual(authority, known?.authority) && !canSign(authority)) {
+    throw new Error(
+      `The Secret ${namespace}/${name} is damaged: ca.key and ca.crt are not a pair that a controller made. ` +
+        'Restore them, or delete the Secret.',
+    );
+  }
   if (!secret) {
     const metadata = { name, labels: { 'app.kubernetes.io/name': 'tokenweir' } };
     await api.call(path, { method: 'POST', body: { metadata, data } });
   } else if (Object.keys(data).length > stored.length) {
     await api.call(`${path}/${name}`, { method: 'PUT', body: { ...secret, data } });
   }
-  return {
-    authority: { key: decode(data['ca.key']!), cert: decode(data['ca.crt']!) },
-    redisPassword: decode(data['redis-password']!),
-    data,
-  };
+  return { authority, redisPassword: decode(data['redis-password']!), data };
 }
 
 /** Makes the API server trust our webhooks. Helm owns their configurations, so none is created. */

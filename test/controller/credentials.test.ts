@@ -1,4 +1,5 @@
 import { ensureCredentials } from '../../src/controller/credentials';
+import { createAuthority } from '../../src/upstream/certificates';
 
 test("a Secret's empty values are filled once, and the others kept", async () => {
   let secret = { data: { 'redis-password': '', 'ca.crt': '', 'redis-admin-password': 'b3du' } };
@@ -15,4 +16,14 @@ test("a Secret's empty values are filled once, and the others kept", async () =>
   expect(secret.data['redis-admin-password']).toBe('b3du');
   expect(await ensureCredentials(api, 'tokenweir', 'credentials')).toEqual(first);
   expect(writes).toBe(1);
+});
+
+test("a running controller neither takes up nor writes back another authority's certificate", async () => {
+  const known = await ensureCredentials({ call: async () => undefined } as any, 'tokenweir', 'a');
+  const data = { 'ca.crt': Buffer.from(createAuthority().cert).toString('base64') };
+  const call = jest.fn(async () => ({ data }));
+  await expect(ensureCredentials({ call } as any, 'tokenweir', 'a', known)).rejects.toThrow(
+    'The Secret tokenweir/a is damaged',
+  );
+  expect(call).toHaveBeenCalledTimes(1);
 });

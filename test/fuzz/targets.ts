@@ -1,5 +1,7 @@
 import { ADMIN_TARGETS } from './admin';
 import { CALL_TARGETS } from './calls';
+import { CREDENTIAL_TARGETS } from './credentials';
+import { DEMO_TARGETS } from './demo';
 import { FEED_TARGETS } from './feed';
 import { FLAG_TARGETS } from './flags';
 import { HEADER_TARGETS } from './headers';
@@ -22,8 +24,10 @@ export const TARGETS = {
   ...FEED_TARGETS,
   ...FLAG_TARGETS,
   ...SECRET_TARGETS,
+  ...CREDENTIAL_TARGETS,
   ...STORE_TARGETS,
   ...ADMIN_TARGETS,
   ...KUBERNETES_TARGETS,
   ...WEBHOOK_TARGETS,
+  ...DEMO_TARGETS,
 };

@@ -1,22 +1,31 @@
-import { statSync } from 'node:fs';
+import { readFileSync, statSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { delimiter, join } from 'node:path';
+import { delimiter, dirname, join } from 'node:path';
 import { KubeConfig } from '@kubernetes/client-node';
-import { quote } from '../../policy/fault';
+import { printable, quote } from '../../policy/fault';
 
 export interface KubeconfigOptions {
   readonly kubeconfig?: string;
   readonly context?: string;
 }
 
+/** A line that is no comment and no document marker. The library fails on a file without one. */
+const CONTENT = /^(?!---$)[ \t\ufeff]*[^\s#]/m;
+
+/** YAML may give a number, a list or a mapping where a name belongs. */
+const isText = (value: unknown): value is string => typeof value === 'string';
+
 export function readKubeconfig(file: string): KubeConfig {
   const config = new KubeConfig();
   try {
+    const text = readFileSync(file, 'utf8');
     // As kubectl does, it passes over a broken entry that is not in use.
-    config.loadFromFile(file, { onInvalidEntry: 'filter' });
+    if (CONTENT.test(text)) config.loadFromString(text, { onInvalidEntry: 'filter' });
+    config.makePathsAbsolute(dirname(file));
+    if (!isText(config.currentContext ?? '')) throw new Error('current-context must be text');
   } catch (error) {
     const cause = (error as Error).message.split('\n')[0];
-    throw new Error(`Cannot read the kubeconfig ${file}: ${cause}`, { cause: error });
+    throw new Error(printable(`Cannot read the kubeconfig ${file}: ${cause}`), { cause: error });
   }
   return config;
 }
@@ -41,7 +50,7 @@ export function loadKubeconfig({ kubeconfig, context }: KubeconfigOptions): Kube
   config.loadFromOptions({
     clusters: files.flatMap(({ clusters }) => clusters),
     users: files.flatMap(({ users }) => users),
-    contexts: files.flatMap(({ contexts }) => contexts),
+    contexts: files.flatMap(({ contexts }) => contexts).filter(({ name }) => isText(name)),
     currentContext: context ?? files.find((file) => file.currentContext)?.currentContext ?? '',
   });
   if (config.getCurrentCluster()) return config;
@@ -50,5 +59,5 @@ export function loadKubeconfig({ kubeconfig, context }: KubeconfigOptions): Kube
     ? `no usable context ${quote(currentContext)}`
     : 'no current context';
   const names = contexts.map(({ name }) => name).join(', ') || 'none';
-  throw new Error(`The kubeconfig has ${lacks}. Choose with --context from: ${names}.`);
+  throw new Error(printable(`The kubeconfig has ${lacks}. Choose with --context from: ${names}.`));
 }

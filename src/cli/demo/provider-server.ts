@@ -1,6 +1,8 @@
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { count } from '../../apis/json/values';
+import { isMapping } from '../../policy/tree';
 import { answerAsProvider } from './fake-provider';
 
 const WORDS = 'Hello from the fake provider. This call cost nothing.'.split(/(?= )/);
@@ -14,18 +16,22 @@ export class ProviderServer {
     this.answer(request, response).catch(() => refuse(response, 400, 'Send a JSON object.'));
   });
 
+  /** `pause` stands for the time that a model takes. */
+  constructor(private readonly pause: (ms: number) => Promise<unknown> = sleep) {}
+
   private async answer(request: IncomingMessage, response: ServerResponse): Promise<void> {
     const body = await text(request);
-    const call = JSON.parse(body || '{}') as { model?: string; max_tokens?: number };
-    await sleep(40 + 80 * Math.random());
+    const call: unknown = JSON.parse(body || '{}');
+    if (!isMapping(call)) throw new Error('not an object');
+    await this.pause(40 + 80 * Math.random());
     if (request.url!.split('/')[1] === this.failing) {
       return refuse(response, 503, 'The fake provider is playing dead.');
     }
     await answerAsProvider(request.url!, call, response, {
       words: WORDS,
       inputTokens: Math.ceil(body.length / BYTES_A_TOKEN),
-      outputTokens: Math.ceil((Number(call.max_tokens) || 20) * (0.6 + 0.3 * Math.random())),
-      beforeEvent: () => sleep(30),
+      outputTokens: Math.ceil((count(call.max_tokens) || 20) * (0.6 + 0.3 * Math.random())),
+      beforeEvent: () => this.pause(30),
     });
   }
 }

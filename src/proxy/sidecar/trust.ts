@@ -1,3 +1,4 @@
+import { createPrivateKey, sign, verify, X509Certificate } from 'node:crypto';
 import { existsSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { rootCertificates } from 'node:tls';
@@ -20,10 +21,38 @@ function replaceFile(path: string, content: string | Buffer, mode: number): void
   renameSync(`${path}.part`, path);
 }
 
+/** Whether a client that trusts the authority could complete a handshake. May throw instead. */
+function isWhole({ key, cert, authority }: PodCertificate): boolean {
+  const [own, issuer] = [new X509Certificate(cert), new X509Certificate(authority)];
+  const probe = Buffer.from('probe');
+  return (
+    own.toString() === cert &&
+    issuer.toString() === authority &&
+    [own, issuer].every((each) => each.verify(issuer.publicKey)) &&
+    own.checkPrivateKey(createPrivateKey(key)) &&
+    // That compares only the public halves.
+    verify('sha256', probe, own.publicKey, sign('sha256', probe, key))
+  );
+}
+
+/** A damaged file is not replaced: a running app would not trust the new authority. */
+function readPodCertificate(path: string): PodCertificate {
+  const text = readFileSync(path, 'utf8');
+  try {
+    const saved = JSON.parse(text) as PodCertificate;
+    if (isWhole(saved)) return saved;
+  } catch {
+    // The parser's own words would quote the key.
+  }
+  throw new Error(
+    `${path} is damaged. Replace the pod. Outside one, delete the file and restart the app too.`,
+  );
+}
+
 /** Made at the sidecar's first start and kept, because the app has by then loaded its authority. */
 export function podCertificate(dir: string, hosts: readonly string[]): PodCertificate {
   const path = join(dir, 'certificate.json');
-  if (existsSync(path)) return JSON.parse(readFileSync(path, 'utf8')) as PodCertificate;
+  if (existsSync(path)) return readPodCertificate(path);
   const authority = createAuthority();
   const made = {
     ...issueCertificate(authority, hosts, AUTHORITY_LIFETIME_MS),
