@@ -1,7 +1,7 @@
 import { Command, CommanderError } from 'commander';
 import { version } from '../../package.json';
 import { checkCommand } from './check';
-import { controllerCommand } from './controller';
+import { controllerCommand } from './controller/command';
 import { demoCommand } from './demo/command';
 import { explainCommand } from './explain';
 import { proxyCommand } from './proxy/command';

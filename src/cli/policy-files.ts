@@ -35,7 +35,3 @@ export async function checkPolicyFiles(
   if (loaded.faults) throw new Error(loaded.faults.map(formatFault).join('\n'));
   return loaded;
 }
-
-export async function readPolicyFiles(paths: readonly string[]): Promise<Policy> {
-  return (await checkPolicyFiles(paths)).policy;
-}

@@ -1,9 +1,9 @@
 // A program that prints the policy in the files that it is given, as JSON. A proxy runs it, so
 // that a large file holds up no call and the parsers never enter the proxy's memory.
-import { readPolicyFiles } from './policy-files';
+import { checkPolicyFiles } from './policy-files';
 
-readPolicyFiles(process.argv.slice(2)).then(
-  (policy) => process.stdout.write(JSON.stringify(policy)),
+checkPolicyFiles(process.argv.slice(2)).then(
+  ({ policy }) => process.stdout.write(JSON.stringify(policy)),
   (error: Error) => {
     process.stderr.write(error.message);
     process.exitCode = 1;

@@ -1,6 +1,6 @@
 import { readdirSync } from 'node:fs';
 import { BUILT_IN_PROVIDERS } from '../../src/policy/providers';
-import { readPolicyFiles } from '../../src/cli/policy-files';
+import { checkPolicyFiles } from '../../src/cli/policy-files';
 import { tokenweir } from '../support/cli';
 import { startDemo } from '../support/demo';
 import { fakeProvider, scratchDir, stopLater } from '../support/scene';
@@ -30,7 +30,7 @@ test.each(['SIGINT', 'SIGTERM'] as const)(
     const home = scratchDir();
     const demo = stopLater(await startDemo(home));
     const [, file] = await demo.printed(/Policy +(\S+) /);
-    const hosts = Object.values((await readPolicyFiles([file])).providers).map(
+    const hosts = Object.values((await checkPolicyFiles([file])).policy.providers).map(
       ({ url }) => new URL(url).hostname,
     );
     expect(hosts).toEqual(Array(BUILT_IN_PROVIDERS.size + 1).fill('127.0.0.1'));

@@ -1,6 +1,6 @@
 import { InvalidArgumentError } from 'commander';
 import fc from 'fast-check';
-import { controllerCommand } from '../../src/cli/controller';
+import { controllerCommand } from '../../src/cli/controller/command';
 import { explainCommand } from '../../src/cli/explain';
 import { commandWith, flag, toggle } from '../../src/cli/flags';
 import { reportCommand } from '../../src/cli/report/command';

@@ -1,6 +1,6 @@
 import { equal, ok } from 'node:assert';
 import { InvalidArgumentError } from 'commander';
-import { controllerCommand } from '../../src/cli/controller';
+import { controllerCommand } from '../../src/cli/controller/command';
 import { explainCommand } from '../../src/cli/explain';
 import { proxyCommand } from '../../src/cli/proxy/command';
 import { reportCommand } from '../../src/cli/report/command';

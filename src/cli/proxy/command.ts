@@ -3,9 +3,9 @@ import { join } from 'node:path';
 import { InvalidArgumentError, type Command, type Option } from 'commander';
 import { parseDuration } from '../../policy/duration';
 import { commandWith, flag, portFlag, repeatable, toggle } from '../flags';
-import { sidecarFlags, type SidecarOptions } from '../sidecar';
 import { ConfigFiles } from './config-files';
 import { tuneEngine } from './engine';
+import { sidecarFlags, type SidecarOptions } from './sidecar-flags';
 
 export interface PortOptions {
   readonly host: string;

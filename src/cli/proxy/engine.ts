@@ -3,13 +3,13 @@ import { executionAsyncResource } from 'node:async_hooks';
 import { PerformanceObserver } from 'node:perf_hooks';
 import { getHeapSpaceStatistics, setFlagsFromString as set } from 'node:v8';
 
-/** Older releases print an error for the flags that are set only with this. */
+/** Older releases lack some of these flags, and would print an error for each. */
 const IS_NODE_24 = parseInt(process.versions.node) >= 24;
 
-/** Both halves together. A quarter of this costs a tenth more CPU; V8's own bound, 50 MB more memory. */
+/** Both halves together. At a quarter of this, calls take 10% more CPU; unbounded, 50 MB more memory. */
 const YOUNG_GENERATION_BYTES = 7 * 2 ** 20;
 
-/** An old generation this large, as with hundreds of open streams, is worth compacting at a twentieth more CPU. */
+/** An old generation this large, as with hundreds of open streams, is worth 5% more CPU to compact. */
 const LARGE_HEAP_BYTES = 22 * 2 ** 20;
 
 /** A switch between two flags, which sets one only when it changes. */
@@ -47,7 +47,7 @@ function keepShapes(): void {
 
 /** Tunes V8 for a small process. Call it before loading the proxy. */
 export function tuneEngine(): void {
-  // The old generation would grow to four times what is alive in it. This collects after a tenth more.
+  // The old generation would grow to four times what is alive in it. This collects at 30% more.
   set('--heap-growing-percent=30');
   set('--incremental-marking-hard-trigger=30');
   // Optimising the HTTP parser's WebAssembly takes 30 MB, and gains nothing.

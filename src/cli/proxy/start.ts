@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { createSecureContext } from 'node:tls';
 import { createAdminServer } from '../../proxy/admin';
 import type { Inbound, Outbound } from '../../proxy/call';
 import { Listener } from '../../proxy/listener';
@@ -56,7 +57,7 @@ export async function startProxy(options: ProxyOptions, log: Log): Promise<Runni
   const keys = new KeySource(options.keysDir, (key, cause) =>
     log.error({ key, cause }, 'a key cannot be used'),
   );
-  const upstreams = new Upstreams(await networkOf(sidecar), keys);
+  const upstreams = new Upstreams(networkOf(sidecar), keys);
   const live = new LivePolicy(options, sidecar, pipeline, upstreams, log);
   await followPolicy(options, sidecar, live, log);
 
@@ -97,9 +98,9 @@ export async function startProxy(options: ProxyOptions, log: Log): Promise<Runni
   };
 }
 
-async function networkOf({ lookup, upstreamCa: ca }: Sidecar): Promise<Network> {
+function networkOf({ lookup, upstreamCa: ca }: Sidecar): Network {
   // One context for all connections: reading the roots takes 20 ms each time.
-  return { lookup, secureContext: ca && (await import('node:tls')).createSecureContext({ ca }) };
+  return { lookup, secureContext: ca && createSecureContext({ ca }) };
 }
 
 async function intercept({ interception }: Sidecar, pipeline: Pipeline): Promise<Listener[]> {

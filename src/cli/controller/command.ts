@@ -1,9 +1,9 @@
 import { type Command, InvalidArgumentError } from 'commander';
-import { parseDuration } from '../policy/duration';
-import { isMapping } from '../policy/tree';
-import { PLATFORM_NAMESPACE } from '../policy/vocabulary';
-import type { ControllerOptions } from './controller-run';
-import { commaList, commandWith, flag, portFlag, toggle } from './flags';
+import { parseDuration } from '../../policy/duration';
+import { isMapping } from '../../policy/tree';
+import { PLATFORM_NAMESPACE } from '../../policy/vocabulary';
+import type { ControllerOptions } from './run';
+import { commaList, commandWith, flag, portFlag, toggle } from '../flags';
 
 function json(text: string): unknown {
   try {
@@ -65,7 +65,7 @@ export function controllerCommand(): Command {
       .argParser(variables)
       .default([]),
   ]).action(async (options: ControllerOptions) => {
-    const { runController } = await import('./controller-run');
+    const { runController } = await import('./run');
     await runController(options);
   });
 }

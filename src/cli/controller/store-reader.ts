@@ -1,9 +1,9 @@
 import { rootCertificates } from 'node:tls';
-import type { StoreReader } from '../controller/admin/pages';
-import { systemClock } from '../limiter/clock';
-import { Limiter } from '../limiter/limiter';
-import { openEmbeddedStore } from '../store/embedded-store';
-import { openRedisStore } from '../store/redis-store';
+import type { StoreReader } from '../../controller/admin/pages';
+import { systemClock } from '../../limiter/clock';
+import { Limiter } from '../../limiter/limiter';
+import { openEmbeddedStore } from '../../store/embedded-store';
+import { openRedisStore } from '../../store/redis-store';
 
 const NO_QUEUE = { size: 0, maxWaitMs: 0 };
 

@@ -1,20 +1,20 @@
 import { once } from 'node:events';
 import { isIPv6 } from 'node:net';
 import type { V1EnvVar, V1ResourceRequirements } from '@kubernetes/client-node';
-import { controllerPages } from '../controller/admin/pages';
-import { startController, type ControllerSettings } from '../controller/controller';
-import { KubeApi } from '../controller/kube/api';
+import { controllerPages } from '../../controller/admin/pages';
+import { startController, type ControllerSettings } from '../../controller/controller';
+import { KubeApi } from '../../controller/kube/api';
 import {
   kubeconfigConnection,
   podConnection,
   type Connection,
-} from '../controller/kube/connection';
-import { withPassword } from '../controller/redis-address';
-import { parseRedisUrl } from '../store/redis-url';
-import { createAdminServer } from '../proxy/admin';
-import { createLog } from '../telemetry/log';
-import { readCertificates } from '../upstream/certificates';
-import { listen } from './listen';
+} from '../../controller/kube/connection';
+import { withPassword } from '../../controller/redis-address';
+import { parseRedisUrl } from '../../store/redis-url';
+import { createAdminServer } from '../../proxy/admin';
+import { createLog } from '../../telemetry/log';
+import { readCertificates } from '../../upstream/certificates';
+import { listen } from '../listen';
 import { storeReader } from './store-reader';
 
 export interface ControllerOptions {
@@ -48,7 +48,7 @@ const DRAIN_MS = 1000;
 /** Never the user's own kubeconfig unasked: the controller writes to the cluster. */
 async function connect(kubeconfig?: string): Promise<Connection> {
   if (kubeconfig) {
-    const { readKubeconfig } = await import('./cluster/kubeconfig');
+    const { readKubeconfig } = await import('../cluster/kubeconfig');
     return kubeconfigConnection(readKubeconfig(kubeconfig));
   }
   const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port = '443' } = process.env;
