@@ -1,6 +1,7 @@
 import type { V1ConfigMap, V1Pod } from '@kubernetes/client-node';
 import express, { type ErrorRequestHandler, type Express, type RequestHandler } from 'express';
 import { FEED_PATH } from '../policy/feed';
+import { isNamespaceName } from '../policy/vocabulary';
 import type { Log } from '../telemetry/log';
 import {
   admitConfigMap,
@@ -10,7 +11,6 @@ import {
   type Injector,
 } from './admission';
 import type { Feed } from './feed';
-import { isNamespaceName } from './kube/namespaces';
 
 export interface ServerParts extends Injector {
   readonly feed: Feed;

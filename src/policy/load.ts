@@ -8,7 +8,7 @@ import { type PolicyText, Reading } from './reading';
 import type { Policy } from './types';
 import { PLATFORM_NAMESPACE } from './vocabulary';
 
-export { type Merged, mergeParts, type PolicyPart } from './merge';
+export { mergeParts } from './merge';
 export type { PolicyText } from './reading';
 
 export interface ConfigMapText {

@@ -7,6 +7,7 @@ import {
   type Tree,
   type YamlDocument,
 } from './tree';
+import { isNamespaceName } from './vocabulary';
 
 export const CONFIG_LABEL = 'tokenweir.dev/config';
 
@@ -85,7 +86,7 @@ export function heldPolicies(documents: readonly YamlDocument[]): {
       );
       if (usesLabel) continue;
     }
-    if (namespace && !/^[a-z\d-]{1,63}$/.test(namespace)) {
+    if (namespace && !isNamespaceName(namespace)) {
       fault(['metadata', 'namespace'], `${quote(namespace)} is not the name of a namespace`);
     }
     if (tree.binaryData) fault(['binaryData'], 'a policy goes under `data`, not `binaryData`');

@@ -1,6 +1,10 @@
 /** Where the chart is installed, unless users say otherwise. */
 export const PLATFORM_NAMESPACE = 'tokenweir';
 
+/** Such a name is also safe in a path. */
+export const isNamespaceName = (name: unknown): boolean =>
+  typeof name === 'string' && /^[a-z0-9-]{1,63}$/.test(name);
+
 export const ATTRIBUTES = [
   'provider',
   'model',

@@ -7,7 +7,9 @@ export const SHARED = {
   DAY_MS,
   /** How long a bucket remembers a caller, and outlives its last use. */
   MEMORY_MS: 600_000,
+  /** What was taken from a bucket fades from its `flow` over this time. */
   FLOW_MS: 120_000,
+  /** A lease is about what a rate regains in this time. */
   LEASE_MS: 250,
   /** The longest that a waiting line goes without asking. */
   ASK_AGAIN_MS: 1000,

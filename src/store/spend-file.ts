@@ -1,6 +1,7 @@
 // A spend file is a header line, then lines of entries. A line counts whole or not at all.
-import { readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { isEntry, type Entry, type Ledger } from './ledger';
+import { replaceFile } from './replace-file';
 
 const FORMAT = 1;
 
@@ -56,7 +57,6 @@ export function writeSpendFile(path: string, header: Header, ledger: Ledger): nu
   const lines = ledger.entries().map((entry) => lineOf([entry]));
   const head = JSON.stringify({ format: FORMAT, ...header, lines: lines.length });
   const text = `${head}\n${lines.join('')}`;
-  writeFileSync(`${path}.new`, text, { mode: 0o600, flush: true });
-  renameSync(`${path}.new`, path);
+  replaceFile(path, text, { mode: 0o600, flush: true });
   return Buffer.byteLength(text);
 }

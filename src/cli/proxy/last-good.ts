@@ -1,8 +1,9 @@
 import { createHash } from 'node:crypto';
-import { mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { version as release } from '../../../package.json';
 import type { FeedMessage } from '../../policy/feed';
+import { replaceFile } from '../../store/replace-file';
 import type { Log } from '../../telemetry/log';
 
 /** The last policy that was in force, kept so that a restart survives a bad file or a dead controller. */
@@ -31,11 +32,9 @@ export class LastGood {
   save(message: FeedMessage): void {
     if (!this.file) return;
     try {
-      const draft = `${this.file}.${process.pid}`;
       mkdirSync(dirname(this.file), { recursive: true, mode: 0o700 });
       // It may hold the Redis password.
-      writeFileSync(draft, JSON.stringify({ release, message }), { mode: 0o600 });
-      renameSync(draft, this.file);
+      replaceFile(this.file, JSON.stringify({ release, message }), { mode: 0o600 });
     } catch (error) {
       this.log.warn(`The policy will not outlive a restart: ${(error as Error).message}`);
     }

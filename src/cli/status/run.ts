@@ -1,5 +1,6 @@
+import { problemsFirst } from '../../telemetry/overview/findings';
 import { mergeCallers, mergeRefusals } from '../../telemetry/overview/fleet';
-import type { Finding, LimitReport, Overview } from '../../telemetry/overview/types';
+import type { LimitReport, Overview } from '../../telemetry/overview/types';
 import { openAdmin, type Admin, type AdminOptions } from '../admin-client';
 import { printableJson } from '../terminal';
 import { limitText } from './limit-text';
@@ -18,9 +19,7 @@ async function readOverview({ ask, cluster }: Admin): Promise<Overview> {
     ask<Overview>('/overview'),
     cluster ? import('./missing-sidecars').then((it) => it.missingSidecars(cluster)) : [],
   ]);
-  const findings = [...missing, ...overview.findings];
-  const isNote = ({ level }: Finding): number => Number(level === 'note');
-  return { ...overview, findings: findings.sort((a, b) => isNote(a) - isNote(b)) };
+  return { ...overview, findings: problemsFirst([...missing, ...overview.findings]) };
 }
 
 async function readLimit(

@@ -1,6 +1,7 @@
 import type { Limiter } from '../../limiter/limiter';
 import type { BucketView } from '../../limiter/types';
 import { printable, quote } from '../../policy/fault';
+import { isNamespaceName } from '../../policy/vocabulary';
 import { ALIVE, commonPages, json, type AdminPages } from '../../telemetry/admin-pages';
 import { addBudgetGauges, budgetsOnly, publicBuckets } from '../../telemetry/bucket-metrics';
 import { addStoreGauges } from '../../telemetry/health-metrics';
@@ -12,7 +13,7 @@ import { addSpendGauge } from '../../telemetry/spend-metrics';
 import type { StoreStatus } from '../../telemetry/status';
 import type { Controller } from '../controller';
 import { ignoreStatus, type KubeApi } from '../kube/api';
-import { isNamespaceName, teamOf } from '../kube/namespaces';
+import { teamOf } from '../kube/namespaces';
 import { readFleet } from './fleet';
 import { addControllerGauges } from './metrics';
 

@@ -1,12 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
+import { isMapping } from '../../policy/tree';
 
 export type PatchStep =
   { op: 'add' | 'replace'; path: string; value: unknown } | { op: 'remove'; path: string };
 
-const isObject = (value: unknown): value is Record<string, unknown> =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
-
-const nameOf = (item: unknown): unknown => (isObject(item) ? item.name : item);
+const nameOf = (item: unknown): unknown => (isMapping(item) ? item.name : item);
 
 /** Items are paired by name, so that a container put first is one `add` and rewrites no other. */
 function listPatch(before: unknown[], after: unknown[], path: string): PatchStep[] {
@@ -23,7 +21,7 @@ function listPatch(before: unknown[], after: unknown[], path: string): PatchStep
 export function jsonPatch(before: unknown, after: unknown, path = ''): PatchStep[] {
   if (isDeepStrictEqual(before, after)) return [];
   if (Array.isArray(before) && Array.isArray(after)) return listPatch(before, after, path);
-  if (!isObject(before) || !isObject(after)) return [{ op: 'replace', path, value: after }];
+  if (!isMapping(before) || !isMapping(after)) return [{ op: 'replace', path, value: after }];
   return Object.keys({ ...before, ...after }).flatMap((key): PatchStep[] => {
     const at = `${path}/${key.replaceAll('~', '~0').replaceAll('/', '~1')}`;
     if (!Object.hasOwn(after, key)) return [{ op: 'remove', path: at }];

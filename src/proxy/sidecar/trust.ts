@@ -1,7 +1,8 @@
 import { createPrivateKey, sign, verify, X509Certificate } from 'node:crypto';
-import { existsSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { rootCertificates } from 'node:tls';
+import { replaceFile } from '../../store/replace-file';
 import {
   AUTHORITY_LIFETIME_MS,
   createAuthority,
@@ -13,12 +14,6 @@ import { javaTruststore } from './java-truststore';
 export interface PodCertificate extends KeyAndCert {
   /** The certificate of the authority that signed it, whose key no longer exists. */
   readonly authority: string;
-}
-
-/** A reader, or a sidecar that is killed meanwhile, never sees half a file. */
-function replaceFile(path: string, content: string | Buffer, mode: number): void {
-  writeFileSync(`${path}.part`, content, { mode });
-  renameSync(`${path}.part`, path);
 }
 
 /** Whether a client that trusts the authority could complete a handshake. May throw instead. */
@@ -58,13 +53,13 @@ export function podCertificate(dir: string, hosts: readonly string[]): PodCertif
     ...issueCertificate(authority, hosts, AUTHORITY_LIFETIME_MS),
     authority: authority.cert,
   };
-  replaceFile(path, JSON.stringify(made), 0o600);
+  replaceFile(path, JSON.stringify(made), { mode: 0o600 });
   return made;
 }
 
 /** Writes what the app trusts: the public roots and the given certificates. */
 export function writeTrustBundle(dir: string, added: readonly string[]): void {
   const all = [...added, ...rootCertificates];
-  replaceFile(join(dir, 'ca.crt'), all.map((pem) => `${pem.trim()}\n`).join(''), 0o644);
-  replaceFile(join(dir, 'truststore.jks'), javaTruststore(all), 0o644);
+  replaceFile(join(dir, 'ca.crt'), all.map((pem) => `${pem.trim()}\n`).join(''), { mode: 0o644 });
+  replaceFile(join(dir, 'truststore.jks'), javaTruststore(all), { mode: 0o644 });
 }

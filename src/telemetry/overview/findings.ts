@@ -1,4 +1,5 @@
 import { hasEnded } from '../../policy/matcher';
+import { MS_PER } from '../../policy/time-units';
 import type { Limit } from '../../policy/types';
 import { counted, momentWords } from '../../policy/words';
 import { DamagedTotal } from '../../store/stored-total';
@@ -6,10 +7,13 @@ import type { PodSummary, StoreStatus } from '../status';
 import type { Finding, LimitOverview, PodReport } from './types';
 
 const MOST_NAMED = 5;
-const WIPE_IS_NEWS_MS = 24 * 3_600_000;
+const WIPE_IS_NEWS_MS = MS_PER.day;
 
 export const problem = (kind: string, text: string): Finding => ({ kind, level: 'problem', text });
 export const note = (kind: string, text: string): Finding => ({ kind, level: 'note', text });
+
+export const problemsFirst = (findings: readonly Finding[]): Finding[] =>
+  findings.toSorted((a, b) => Number(b.level === 'problem') - Number(a.level === 'problem'));
 
 export function some(names: readonly string[]): string {
   const more = names.length - MOST_NAMED;

@@ -11,7 +11,7 @@ import { trafficOf } from '../activity/traffic';
 import { elapsedShares, mostUsedFirst } from '../bucket-metrics';
 import { lately } from '../lately';
 import type { PodSummary, StoreStatus } from '../status';
-import { limitFindings, noteDamage, podFindings, storeFindings } from './findings';
+import { limitFindings, noteDamage, podFindings, problemsFirst, storeFindings } from './findings';
 import { mergeCallers, mergeRefusals, refusalsOf, usesOf, type FleetUse } from './fleet';
 import { bookedUnder, spendOf } from './spend';
 import type { Finding, Fleet, LimitOverview, LimitReport, Overview } from './types';
@@ -138,9 +138,7 @@ export class Observer {
     const { kind, cluster } = this.observed;
     const store = this.observed.store();
     const at = Date.now();
-    const findings = [...storeFindings(store, at), ...others].sort(
-      (a, b) => Number(b.level === 'problem') - Number(a.level === 'problem'),
-    );
+    const findings = problemsFirst([...storeFindings(store, at), ...others]);
     return { kind, cluster, at, store, findings };
   }
 
