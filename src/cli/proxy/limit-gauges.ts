@@ -1,12 +1,7 @@
 import type { BucketView } from '../../limiter/types';
 import type { Limit } from '../../policy/types';
-import {
-  addBudgetGauges,
-  addRateGauges,
-  budgetsOnly,
-  namesCallers,
-  publicBuckets,
-} from '../../telemetry/bucket-metrics';
+import { addBudgetGauges, addRateGauges } from '../../telemetry/bucket-metrics';
+import { budgetsOnly, namesCallers, publicBuckets } from '../../telemetry/public-buckets';
 import type { Metrics } from '../../telemetry/instruments';
 import { impatiently, lately, oncePerTurn } from '../../telemetry/lately';
 import type { Observer } from '../../telemetry/overview/observer';

@@ -1,6 +1,6 @@
 import { printable } from '../../policy/fault';
 import { counted } from '../../policy/words';
-import { mostUsedFirst } from '../../telemetry/bucket-metrics';
+import { mostUsedFirst } from '../../telemetry/bucket-use';
 import { hasMatchedNothing, podName } from '../../telemetry/overview/findings';
 import type { Overview, PodOverview } from '../../telemetry/overview/types';
 import {

@@ -1,7 +1,7 @@
 import type { BucketView } from '../../limiter/types';
 import { printable } from '../../policy/fault';
 import { inUsersUnits } from '../../policy/usage';
-import { shareUsed } from '../../telemetry/bucket-metrics';
+import { shareUsed } from '../../telemetry/bucket-use';
 import type { Finding, PlacedRefusal } from '../../telemetry/overview/types';
 import { table } from '../terminal';
 

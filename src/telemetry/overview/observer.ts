@@ -8,7 +8,7 @@ import type { Limit, Policy } from '../../policy/types';
 import { allowanceWords, counted, limitCallWords } from '../../policy/words';
 import { measureOf } from '../activity/callers';
 import { trafficOf } from '../activity/traffic';
-import { elapsedShares, mostUsedFirst } from '../bucket-metrics';
+import { elapsedShares, mostUsedFirst } from '../bucket-use';
 import { lately } from '../lately';
 import type { PodSummary, StoreStatus } from '../status';
 import { limitFindings, noteDamage, podFindings, problemsFirst, storeFindings } from './findings';

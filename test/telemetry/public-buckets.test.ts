@@ -1,4 +1,4 @@
-import { publicBuckets } from '../../src/telemetry/bucket-metrics';
+import { publicBuckets } from '../../src/telemetry/public-buckets';
 import { Metrics } from '../../src/telemetry/instruments';
 import { policyOf } from './records';
 
