@@ -25,7 +25,7 @@ export const DEMO_TARGETS: Record<string, Target> = {
     async check(input, random) {
       const options = { method: 'POST', path: oneOf(PATHS, random) };
       const { status, headers, body } = await ask(await provider(), options, input);
-      const call = parseOrUndefined((await new Response(input).text()) || '{}');
+      const call = parseOrUndefined(new TextDecoder().decode(input) || '{}');
       equal(status, isMapping(call) ? 200 : 400);
 
       const isStream = headers['content-type'] === 'text/event-stream';
