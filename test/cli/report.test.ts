@@ -1,5 +1,6 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
+import { Redis } from 'ioredis';
 import { typeIn } from '../store/support/type-in';
 import { tokenweir } from '../support/cli';
 import { eventually } from '../support/eventually';
@@ -68,6 +69,31 @@ describe('a damaged total in Redis', () => {
     }
     expect((await run('report', '--csv')).stdout).toBe(
       `team,${FIGURES}\n(unknown),14,14,14,14.00,0.00\nshop,1,1,1,1.00,0.00\n`,
+    );
+  });
+
+  test.each(['[1,2', '[1,1,1,null,0]', '7'])('amounts of %s lose no later call', async (damage) => {
+    const redis = stopLater(await startRedis());
+    const args = ['--redis', redis.url, '--team', 'shop'];
+    const { provider, proxy } = await scene(policy, { args });
+    provider.behaviour = answering({ inputTokens: 1, outputTokens: 999 });
+    const client = new Redis(redis.url);
+    stopLater({ stop: async () => client.disconnect() });
+    const hash = key.slice(1, -1);
+    const booked = (rows: number) =>
+      eventually(async () => expect(await client.hlen(hash)).toBe(rows));
+
+    await proxy.chat({ model: 'large' });
+    await booked(1);
+    const [[name, amounts]] = Object.entries(await client.hgetall(hash));
+    await client.hset(hash, name, damage);
+    for (let i = 0; i < 3; i++) await proxy.chat({ model: 'large' });
+    await booked(2);
+    await client.hset(hash, name, amounts);
+    await eventually(async () =>
+      expect(await report(proxy.adminUrl, '--by', 'team,model', '--csv')).toBe(
+        `team,model,${FIGURES}\nshop,large,4,4,3996,4.00,0.00\n`,
+      ),
     );
   });
 

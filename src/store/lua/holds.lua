@@ -3,9 +3,21 @@
 -- Holds must outlast the longest budget, even if no pod is left to charge them.
 local HOLDS_LIFE_MS = 40 * DAY_MS
 
+local function readSums(packed)
+  local isJson, sums = pcall(cjson.decode, packed)
+  if not isJson or type(sums) ~= 'table' or #sums ~= 5 then return nil end
+  for i = 1, 5 do if type(sums[i]) ~= 'number' then return nil end end
+  return sums
+end
+
 local function book(total, sign)
   local packed = redis.call('HGET', total.key, total.name)
-  local sums = packed and cjson.decode(packed) or { 0, 0, 0, 0, 0 }
+  local sums = readSums(packed or '[0,0,0,0,0]')
+  if not sums then
+    -- A damaged row is left to be mended. Readers ignore a name's seventh part.
+    local beside = string.sub(total.name, 1, -2) .. ',""]'
+    return book({ key = total.key, name = beside, sums = total.sums }, sign)
+  end
   for i = 1, 5 do sums[i] = sums[i] + sign * total.sums[i] end
   if math.max(unpack(sums)) <= 0 then return redis.call('HDEL', total.key, total.name) end
   redis.call('HSET', total.key, total.name, string.format('[%.0f,%.0f,%.0f,%.0f,%.0f]', unpack(sums)))
