@@ -9,12 +9,18 @@ function fitsAt(piece: string, text: string, start: number): boolean {
   return true;
 }
 
-function findPiece(piece: string, text: string, from: number): number {
-  if (!piece.includes('?')) return text.indexOf(piece, from);
-  for (let at = from; at + piece.length <= text.length; at++) {
-    if (fitsAt(piece, text, at)) return at;
-  }
-  return -1;
+/** Where a piece first fits from some place on, or -1. */
+type Finder = (text: string, from: number) => number;
+
+function finderOf(piece: string): Finder {
+  if (!piece.includes('?')) return (text, from) => text.indexOf(piece, from);
+  // Without repetition, a pattern cannot backtrack.
+  const source = piece.replace(/[$()+.[\\\]^{|}]/g, '\\$&').replaceAll('?', '[^]');
+  const pattern = new RegExp(source, 'g');
+  return (text, from) => {
+    pattern.lastIndex = from;
+    return pattern.exec(text)?.index ?? -1;
+  };
 }
 
 /** Taking each piece at its first fit never needs to go back, so time is linear in the text. */
@@ -22,13 +28,14 @@ function compileGlob(glob: string): TextTest {
   const [head = '', ...middle] = glob.split('*');
   const tail = middle.pop();
   if (tail === undefined) return (text) => text.length === head.length && fitsAt(head, text, 0);
+  const pieces = middle.map((piece) => ({ find: finderOf(piece), length: piece.length }));
   return (text) => {
     const end = text.length - tail.length;
     if (end < head.length || !fitsAt(head, text, 0) || !fitsAt(tail, text, end)) return false;
     let from = head.length;
-    for (const piece of middle) {
-      const at = findPiece(piece, text, from);
-      from = at + piece.length;
+    for (const { find, length } of pieces) {
+      const at = find(text, from);
+      from = at + length;
       if (at < 0 || from > end) return false;
     }
     return true;

@@ -29,3 +29,10 @@ test('an index finds just the globs that match', () => {
 test('a glob that would make a regular expression backtrack for ever is answered', () => {
   expect(compileGlobs([`${'*a'.repeat(50)}*b*`])('a'.repeat(1e6))).toBe(false);
 });
+
+test('beside a question mark, every other sign is itself', () => {
+  for (const sign of '$()+.[\\]^{|}-/\n') {
+    const matches = compileGlobs([`*a${sign}?${sign}*`]);
+    expect([matches(`xa${sign}\n${sign}x`), matches('xabbbx')]).toEqual([true, false]);
+  }
+});
