@@ -36,7 +36,7 @@ export async function send(order: Order, attempt: Attempt): Promise<Relayed | Se
     reply = await exchange.reply;
     await endOfTurn();
     if (reply.status >= 400) {
-      const error = await readProviderError(reply, poolKey);
+      const error = await readProviderError(order, reply, poolKey);
       call.exchange = undefined;
       return judgeError(order, attempt, error);
     }

@@ -15,7 +15,7 @@ interface Share {
 }
 
 /**
- * The memory that request bodies may take together; they sit outside the heap and its limit.
+ * The memory that bodies may take together; they sit outside the heap and its limit.
  * Large bodies have a share of their own, so that they never hold up ordinary calls.
  */
 export class BodyRoom {

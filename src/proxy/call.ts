@@ -50,6 +50,8 @@ export class Call implements Caller {
   left = false;
   /** The attempt under way, which ends when the caller leaves. */
   exchange: Exchange | undefined = undefined;
+  /** Of providers' error replies, which are kept in case one becomes the answer. */
+  errorBytes = 0;
   private leaving: AbortController | undefined = undefined;
 
   constructor(
@@ -58,7 +60,7 @@ export class Call implements Caller {
     /** It came to a provider's own host name, and not to a path of ours. */
     readonly intercepted: boolean,
     /** Told when the response has been delivered or given up. */
-    private readonly onClose: () => void,
+    private readonly onClose: (call: Call) => void,
   ) {
     // The request closes as soon as its body is read, so only the response tells of a departure.
     response.on('close', () => this.leave());
@@ -118,7 +120,7 @@ export class Call implements Caller {
   private leave(): void {
     if (this.left) return;
     this.left = true;
-    this.onClose();
+    this.onClose(this);
     this.leaving?.abort();
     this.exchange?.abort();
   }

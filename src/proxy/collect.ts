@@ -1,4 +1,5 @@
 import type { Readable } from 'node:stream';
+import { Pieces } from './pieces';
 
 const ignore = (): void => {};
 
@@ -12,7 +13,7 @@ export function collect(
   check: (size: number) => void,
 ): Promise<Buffer> {
   return new Promise((resolve, reject) => {
-    const pieces: Buffer[] = [];
+    const pieces = new Pieces();
     let whole: Buffer | undefined;
     let size = 0;
     // The stream lives as long as the call, and through a listener would keep the body in memory.
@@ -34,7 +35,7 @@ export function collect(
       } catch (error) {
         return fail(error);
       }
-      if (length === undefined) pieces.push(chunk);
+      if (length === undefined) pieces.add(chunk);
       else if (chunk.length === length) whole = chunk;
       else chunk.copy((whole ??= Buffer.allocUnsafe(length)), size);
       size += chunk.length;
@@ -42,7 +43,7 @@ export function collect(
     const onEnd = (): void => {
       if (length !== undefined && size !== length) return onCut();
       detach();
-      resolve(whole ?? Buffer.concat(pieces));
+      resolve(whole ?? Buffer.concat(pieces.take()));
     };
     if (stream.destroyed) return onCut();
     stream.on('data', onData).on('end', onEnd).on('close', onCut).on('error', fail);

@@ -4,6 +4,7 @@ import type { Admission } from '../limiter/types';
 import type { Account } from './account';
 import { userOf } from './identify';
 import type { Order } from './order';
+import { Pieces } from './pieces';
 import { CallProblem } from './problem';
 import { checked, readable } from './read-request';
 import { refusalSetback, type Setback } from './setback';
@@ -30,7 +31,7 @@ export function gateOnModel(
   account: Account,
 ): Readable {
   const reader = readable(() => new MediaReader(operation, call.header('content-type')));
-  const held: Buffer[] = [];
+  const held = new Pieces();
   let bytesToCome = Number(call.header('content-length'));
 
   async function check(chunk: Buffer): Promise<Admission | undefined> {
@@ -55,13 +56,13 @@ export function gateOnModel(
 
   function transform(this: Transform, chunk: Buffer, _: unknown, done: TransformCallback): void {
     bytesToCome -= chunk.length;
-    held.push(chunk);
+    held.add(chunk);
     check(chunk).then(
       (admission) => {
         if (admission?.outcome === 'refused') return stop(refusalSetback(admission));
         if (admission?.outcome === 'left') return;
         if (admission || (bytesToCome > END_BYTES && !reader.hasEnded))
-          for (const piece of held.splice(0)) this.push(piece);
+          for (const piece of held.take()) this.push(piece);
         done();
       },
       (problem: CallProblem) => stop({ kind: 'bad_call', answer: problem }),

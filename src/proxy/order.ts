@@ -2,6 +2,7 @@ import type { Estimator } from '../apis/estimator';
 import type { Operation } from '../apis/types';
 import type { Limiter } from '../limiter/limiter';
 import type { CallFacts, Tier } from '../policy/types';
+import type { BodyRoom } from './body-room';
 import type { Call } from './call';
 import type { Credential } from './credentials';
 import type { Pod } from './identify';
@@ -18,6 +19,8 @@ export interface Services {
   readonly current: () => Current;
   readonly estimator: Estimator;
   readonly storedState: StoredState;
+  /** The memory for providers' error replies. */
+  readonly errorRoom: BodyRoom;
   /** Calls can reach this proxy from its own machine only. */
   readonly loopbackOnly: boolean;
 }

@@ -1,6 +1,6 @@
 import type { Http2ServerRequest } from 'node:http2';
 import type { CallRequest, Operation } from '../apis/types';
-import { createDecoder, encodingOf } from '../upstream/encodings';
+import { decodeWhole, encodingOf } from '../upstream/encodings';
 import type { BodyRoom } from './body-room';
 import type { Call } from './call';
 import { collect } from './collect';
@@ -11,7 +11,7 @@ const MB = 2 ** 20;
 const MAX_METERED_BYTES = 64 * MB;
 /** An unread body up to this size is kept, so that it can be sent again. */
 const MAX_KEPT_BYTES = MB;
-/** A large body holds memory that others wait for, so its sender may not take for ever. */
+/** A body holds memory that others wait for, so its sender may not take for ever. */
 const ARRIVAL_MS = 120_000;
 const NO_BODY = Buffer.alloc(0);
 
@@ -63,8 +63,7 @@ export class Payload {
     const { request, left } = this.call;
     // Over HTTP/2, a request that has been reset looks open, and stays silent.
     if (left) throw new Error('the body was cut');
-    const slow = length === undefined || length > MAX_KEPT_BYTES;
-    const deadline = slow ? setTimeout(() => this.call.cut(), ARRIVAL_MS) : undefined;
+    const deadline = setTimeout(() => this.call.cut(), ARRIVAL_MS);
     try {
       return await collect(request, length, (size) => this.grow(0, size));
     } finally {
@@ -73,18 +72,17 @@ export class Payload {
   }
 
   private async decode(bytes: Buffer, encoding: string): Promise<Buffer> {
-    const decoder = createDecoder(encoding);
-    if (!decoder) {
+    const decoding = decodeWhole(encoding, bytes, (decoded) =>
+      collect(decoded, undefined, (size) => this.grow(bytes.length, size)),
+    );
+    if (!decoding) {
       const message = `The body's content-encoding, ${quoted(encoding)}, is not gzip, deflate or br.`;
       throw new CallProblem(415, 'bad_encoding', message);
     }
-    try {
-      return await collect(decoder.end(bytes), undefined, (size) => this.grow(bytes.length, size));
-    } catch (error) {
-      decoder.destroy();
+    return decoding.catch((error) => {
       if (error instanceof CallProblem) throw error;
       throw new CallProblem(400, 'bad_encoding', `The body is not valid ${encoding}.`);
-    }
+    });
   }
 
   private grow(alreadyHeld: number, size: number): void {

@@ -18,6 +18,8 @@ import { answerProblem } from './respond';
 import type { Rules } from './rules';
 import { StoredState } from './stored-state';
 
+const ERROR_ROOM_BYTES = 16 * 2 ** 20;
+
 export interface PipelineOptions {
   readonly pod: Pod;
   readonly loopbackOnly: boolean;
@@ -30,11 +32,15 @@ export interface PipelineOptions {
 export class Pipeline {
   inFlight = 0;
   private openResponses = 0;
-  private readonly onResponseClosed = (): void => void this.openResponses--;
   private current?: Current;
   private readonly estimator = new Estimator();
   private readonly storedState = new StoredState();
   private readonly room: BodyRoom;
+  private readonly errorRoom = new BodyRoom(ERROR_ROOM_BYTES);
+  private readonly onResponseClosed = ({ errorBytes }: Call): void => {
+    this.openResponses--;
+    if (errorBytes > 0) this.errorRoom.resize(errorBytes, 0);
+  };
 
   constructor(private readonly options: PipelineOptions) {
     this.room = new BodyRoom(options.bodyMemoryBytes);
@@ -47,13 +53,13 @@ export class Pipeline {
 
   /** Calls that have been admitted finish under what they began with. */
   use(rules: Rules, limiter: Limiter): void {
-    const { estimator, storedState } = this;
+    const { estimator, storedState, errorRoom } = this;
     const { pod, loopbackOnly } = this.options;
     const current = (): Current => this.current!;
     const edited = rules !== this.current?.rules;
     this.current = {
       rules,
-      services: { pod, limiter, current, estimator, storedState, loopbackOnly },
+      services: { pod, limiter, current, estimator, storedState, errorRoom, loopbackOnly },
     };
     if (edited) limiter.reconsider();
   }

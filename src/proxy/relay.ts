@@ -1,16 +1,10 @@
 import type { ServerResponse } from 'node:http';
-import { pipeline } from 'node:stream';
-import { createMeter, mayCarryUsage } from '../apis/meter';
-import type { Meter, Reading } from '../apis/types';
-import { UsageEventFilter } from '../apis/usage-event-filter';
-import { createDecoder, encodingOf } from '../upstream/encodings';
+import type { Reading } from '../apis/types';
 import type { Exchange, Reply } from '../upstream/exchange';
-import { ReplyBody } from '../upstream/reply-body';
-import { NOTHING_READ } from './bill';
-import { DecodingMeter } from './decoding-meter';
 import { HOP_BY_HOP } from './headers';
 import { masked, maskedBytes } from './mask';
 import type { Order } from './order';
+import { ReplyTap } from './reply-tap';
 import { replyHeaders } from './respond';
 
 export interface Relayed {
@@ -38,37 +32,37 @@ export async function relay(
 ): Promise<Relayed> {
   const { call } = order;
   const response = call.response as ServerResponse;
-  const encoding = encodingOf(reply.headers['content-encoding']);
-  const plainMeter = meterFor(order, reply);
-  const decoder = encoding && plainMeter ? createDecoder(encoding) : undefined;
-  const isEventStream = askedForUsage && !String(reply.headers['content-type']).includes('json');
-  const filter = isEventStream && (decoder || !encoding) ? new UsageEventFilter() : undefined;
-  // An event can be taken out only of decoded bytes, so the caller then gets those.
-  const source =
-    filter && decoder
-      ? ReplyBody.of(pipeline(reply.body.toStream(), decoder, () => {}))
-      : reply.body;
-  const meter = decoder && !filter ? new DecodingMeter(plainMeter!, decoder) : plainMeter;
+  const tap = new ReplyTap(order, reply, askedForUsage);
+  const { source, filter } = tap;
 
-  const headers = replyHeaders(reply, ownHeaders, filter !== undefined);
   const isRedirect = reply.status >= 300;
-  call.writeHead(
-    reply.status,
-    poolKey && isRedirect ? headers.map((text) => masked(text, poolKey)) : headers,
-  );
+  try {
+    const headers = replyHeaders(reply, ownHeaders, filter !== undefined);
+    call.writeHead(
+      reply.status,
+      poolKey && isRedirect ? headers.map((text) => masked(text, poolKey)) : headers,
+    );
+  } catch (error) {
+    tap.abandon();
+    throw error;
+  }
   let bytesToCome = filter ? NaN : Number(reply.headers['content-length']);
   if (source.isEmpty) response.flushHeaders();
 
   // The last chunk of a reply of known length goes with its end, in one write.
   let last: Buffer | undefined;
   let full = false;
+  const goOn = (): void => {
+    if (!full && !tap.isBehind) source.resume();
+  };
   const onDrain = (): void => {
     full = false;
-    source.resume();
+    goOn();
   };
+  tap.onCaughtUp(goOn);
   const ended = await source.read((chunk) => {
     call.record.firstByteMs ??= call.elapsedMs;
-    meter?.write(chunk);
+    tap.write(chunk);
     let bytes = filter ? filter.write(chunk) : chunk;
     if (poolKey && bytes.includes(poolKey) && (isRedirect || bytes.includes('error'))) {
       bytes = maskedBytes(bytes, poolKey);
@@ -78,14 +72,14 @@ export async function relay(
       full = true;
       response.once('drain', onDrain);
     }
-    return !full;
+    return !full && !tap.isBehind;
   });
   const whole = ended || bytesToCome === 0;
   const abandoned = !whole && call.left;
   exchange.abort();
 
-  const reading =
-    meter instanceof DecodingMeter ? await meter.end() : (meter?.end() ?? NOTHING_READ);
+  if (tap.decodesCopy) await tap.finishCopy();
+  const reading = tap.reading();
   last ??= filter?.end();
   if (whole) {
     if (call.isGrpc) response.addTrailers(grpcTrailers(exchange, reply));
@@ -96,12 +90,6 @@ export async function relay(
     call.cut();
   }
   return { reading, whole, abandoned };
-}
-
-function meterFor({ operation }: Order, { status, headers }: Reply): Meter | undefined {
-  if (status >= 300 || operation.handling === 'free') return undefined;
-  const hasUsage = operation.handling === 'metered' || mayCarryUsage(operation, headers);
-  return hasUsage ? createMeter(operation, headers) : undefined;
 }
 
 /** gRPC sends a call's status after the body, or in the headers if there is no body. */

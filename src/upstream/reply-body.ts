@@ -2,6 +2,7 @@ import { Readable } from 'node:stream';
 import { endOfTurn } from './end-of-turn';
 
 const HIGH_WATER_BYTES = 128 * 1024;
+const HIGH_WATER_CHUNKS = 1024;
 /** Chunks smaller than this on average are worth a copy, to save a write for each. */
 const SMALL_CHUNK_BYTES = 4096;
 
@@ -44,7 +45,8 @@ export class ReplyBody {
     if (chunk.length > 0) this.chunks.push(chunk);
     this.bytes += chunk.length;
     this.schedule();
-    return !(this.sourceWaits ||= this.bytes >= HIGH_WATER_BYTES);
+    this.sourceWaits ||= this.bytes >= HIGH_WATER_BYTES || this.chunks.length >= HIGH_WATER_CHUNKS;
+    return !this.sourceWaits;
   }
 
   end(whole: boolean): void {

@@ -101,8 +101,8 @@ export const HEADER_TARGETS: Record<string, Target> = {
     check(input) {
       const host = headerValue(input);
       // A browser sends the host of a URL, as it has parsed it.
-      if (!URL.canParse(`http://${host}`)) return;
-      const url = new URL(`http://${host}`);
+      const url = URL.parse(`http://${host}`);
+      if (!url) return;
       if (isFromWebPage(callWith({ host: url.host }), true)) return;
       ok(/^(127(\.\d+){3}|\[[\da-f:]+\]|(.*\.)?localhost\.?)$/.test(url.hostname), url.hostname);
     },

@@ -3,6 +3,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { gzipSync } from 'node:zlib';
+import { BodyRoom } from '../../src/proxy/body-room';
 import { prepare } from '../../src/proxy/outgoing';
 import { readProviderError } from '../../src/proxy/provider-error';
 import { isNotFound, StoredState } from '../../src/proxy/stored-state';
@@ -70,7 +71,9 @@ export const SECRET_TARGETS: Record<string, Target> = {
       const status = oneOf([400, 401, 404], random);
       const arriving = { toStream: () => Readable.from(inPieces(sent, random)) };
       const reply: any = { status, headers, rawHeaders: ['x-error', text], body: arriving };
-      const { body, bytes, rawHeaders } = await readProviderError(reply, POOL_KEY);
+      const services = { errorRoom: new BodyRoom(undefined) };
+      const order: any = { call: { errorBytes: 0 }, services };
+      const { body, bytes, rawHeaders } = await readProviderError(order, reply, POOL_KEY);
       const expected = text.split(POOL_KEY).join('*********');
       deepEqual([body.toString('latin1'), rawHeaders[1]], [expected, expected]);
       deepEqual(bytes, expected === text ? sent : undefined);

@@ -3,11 +3,11 @@ import http2 from 'node:http2';
 import { Duplex, PassThrough } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { gzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import { eventually } from '../support/eventually';
 import { answering } from '../support/provider';
 import { chatBody } from '../support/proxy';
+import { bomb, ENCODINGS } from './bombs';
 import { CHAT, exceptForSmall, guarded, MB, requestHead } from './guarded';
 
 const ofSize = (bytes: number, extra = {}) =>
@@ -60,12 +60,30 @@ test('a large request that has been sent leaves its room to the next', async () 
   await expectNothingLeft();
 });
 
-test('twenty compression bombs are refused', async () => {
+test.each(ENCODINGS)('thirty compression bombs in %s are refused', async (encoding) => {
   const { provider, send, expectNothingLeft } = await guarded();
-  const bomb = Buffer.concat(Array(100).fill(gzipSync(Buffer.alloc(10 * MB))));
-  const replies = Array.from({ length: 20 }, () => send(bomb, { 'content-encoding': 'gzip' }));
+  const body = bomb(encoding);
+  const replies = Array.from({ length: 30 }, () => send(body, { 'content-encoding': encoding }));
   for (const { status } of await Promise.all(replies)) expect([413, 429]).toContain(status);
   expect(provider.calls).toHaveLength(0);
+  await expectNothingLeft();
+});
+
+test('a body of two million chunks passes', async () => {
+  const { connect, expectNothingLeft } = await guarded();
+  const socket = await connect();
+  const head = `POST ${CHAT} HTTP/1.1\r\nhost: localhost\r\ntransfer-encoding: chunked\r\n\r\n`;
+  const chunk = (text: string) => `${text.length.toString(16)}\r\n${text}\r\n`;
+  socket.write(head + chunk(JSON.stringify(chatBody())) + chunk(' ').repeat(2e6) + chunk(''));
+  expect(String((await once(socket, 'data'))[0])).toMatch(/^HTTP\/1.1 200 /);
+  socket.destroy();
+  await expectNothingLeft();
+});
+
+test('60 MB of broken JSON for an image is read in one pass', async () => {
+  const { send, expectNothingLeft } = await guarded();
+  const body = `{"model":"m","a":{${`"k":${' '.repeat(140)}1,`.repeat((60 * MB) / 146)}`;
+  expect((await send(body, {}, '/openai/v1/images/generations')).status).toBe(200);
   await expectNothingLeft();
 });
 

@@ -5,8 +5,10 @@ import fc from 'fast-check';
 import { eventually } from '../support/eventually';
 import { chatBody } from '../support/proxy';
 import { memoryOf } from '../support/resources';
+import { bomb, compressed, ENCODINGS } from './bombs';
 import { CHAT, exceptForSmall, guarded, MB, requestHead } from './guarded';
 
+const PLAIN = JSON.stringify(chatBody());
 const STREAM = JSON.stringify(chatBody({ stream: true }));
 
 const pouring = (first: string, piece: Buffer, pieces: number, status = 200) =>
@@ -52,10 +54,63 @@ test.each([
   ['a stream that must be decoded', 200, { stream: true }, 200],
 ])('a compression bomb in %s does no harm', async (_, status, extra, expected) => {
   const { provider, send, expectNothingLeft } = await guarded();
-  const bomb = Buffer.concat(Array(60).fill(gzipSync(Buffer.alloc(10 * MB, ' '))));
+  const body = Buffer.concat(Array(60).fill(gzipSync(Buffer.alloc(10 * MB, ' '))));
   provider.behaviour = (_, response) =>
-    response.writeHead(status, { 'content-encoding': 'gzip' }).end(bomb);
+    response.writeHead(status, { 'content-encoding': 'gzip' }).end(body);
   expect((await send(JSON.stringify(chatBody(extra)))).status).toBe(expected);
+  await expectNothingLeft();
+});
+
+const statusesOf = async (calls: number, send) =>
+  new Set(await Promise.all(Array.from({ length: calls }, async () => (await send(PLAIN)).status)));
+
+test.each(ENCODINGS)('many bombs in %s do no harm, and later replies count', async (encoding) => {
+  const { provider, proxy, send, expectNothingLeft } = await guarded({ retry: { attempts: 1 } });
+  const answerWith = (status: number, body: Buffer) =>
+    (provider.behaviour = (_, response) =>
+      response.writeHead(status, { 'content-encoding': encoding }).end(body));
+  answerWith(200, bomb(encoding));
+  expect(await statusesOf(25, send)).toEqual(new Set([200]));
+  answerWith(400, bomb(encoding));
+  expect(await statusesOf(100, send)).toEqual(new Set([502]));
+
+  const before = await proxy.metric('ai_api_tokens_total');
+  answerWith(200, compressed(encoding, '{"usage":{"prompt_tokens":7}}'));
+  await send(PLAIN);
+  await eventually(async () => expect(await proxy.metric('ai_api_tokens_total')).toBe(before + 7));
+  await expectNothingLeft();
+});
+
+test('twenty large replies that come faster than they are decoded are not piled up', async () => {
+  const { provider, send, expectNothingLeft } = await guarded();
+  // The bomb keeps the decoder busy, while bytes that do not shrink arrive behind it.
+  const body = Buffer.concat([bomb('gzip'), gzipSync(Buffer.alloc(30 * MB, ' '), { level: 0 })]);
+  provider.behaviour = (_, response) =>
+    response.writeHead(200, { 'content-encoding': 'gzip' }).end(body);
+  expect(await statusesOf(20, send)).toEqual(new Set([200]));
+  await expectNothingLeft();
+});
+
+test('a hundred large errors at once share their memory, and give it back', async () => {
+  const { provider, send, expectNothingLeft } = await guarded({ retry: { attempts: 1 } });
+  const body = Buffer.alloc(3.5 * MB, 'a');
+  provider.behaviour = (_, response) =>
+    response.writeHead(400).write(body, () => setTimeout(() => response.end(), 1000));
+  expect(await statusesOf(100, send)).toEqual(new Set([400, 502]));
+  expect(await statusesOf(4, send)).toEqual(new Set([400]));
+  await expectNothingLeft();
+});
+
+test('a caller may leave a compressed stream that has all arrived', async () => {
+  const { provider, connect, expectNothingLeft } = await guarded();
+  const events = gzipSync('data: {}\n\n'.repeat(3 * MB));
+  provider.behaviour = (_, response) =>
+    response.writeHead(200, { 'content-encoding': 'gzip' }).end(events);
+  const socket = await connect();
+  socket.write(requestHead(STREAM.length) + STREAM);
+  await once(socket, 'readable');
+  await sleep(1500);
+  socket.destroy();
   await expectNothingLeft();
 });
 

@@ -14,6 +14,8 @@ const MAX_WASTED_HEADS = 8;
 
 /** Numbers that go on for this long are a vector, whose end is worth a native search. */
 const LONG_RUN = 128;
+/** A search for a byte that never comes would otherwise cross the whole body, each time. */
+const MAX_SEARCH_BYTES = 16 * 1024;
 
 /**
  * A stream's events begin alike, up to their generated text. That is most of their bytes, and need
@@ -235,9 +237,9 @@ export class JsonPicker<T> {
   }
 }
 
-/** The position of the next quote or bracket, or `end`. */
+/** The position of the next quote or bracket, or of where the search stopped. */
 function nextStructure(bytes: Buffer, start: number, end: number): number {
-  let rest = bytes.subarray(start, end);
+  let rest = bytes.subarray(start, Math.min(end, start + MAX_SEARCH_BYTES));
   for (const byte of [
     Byte.CloseArray,
     Byte.Quote,
