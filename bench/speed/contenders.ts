@@ -108,6 +108,7 @@ const nginx: Contender = async (stage, traffic, port) => {
   };
 };
 
+/** It has neither limits nor a TLS listener. */
 const portkey: Contender = async (_, traffic, port) => {
   if (traffic.tls || !limitless(traffic)) return undefined;
   const program = `${TOOLS}/portkey/node_modules/@portkey-ai/gateway/build/start-server.js`;
@@ -123,18 +124,24 @@ const portkey: Contender = async (_, traffic, port) => {
 };
 
 const litellm: Contender = async (stage, traffic, port) => {
-  if (traffic.tls || !limitless(traffic) || traffic.provider === 'bedrock') return undefined;
   const url = providerUrl(traffic);
   const models = [
     ['openai/gpt-4o-mini', `${url}/v1`],
     ['openai/text-embedding-3-small', `${url}/v1`],
     ['anthropic/claude-haiku-4-5', url],
     ['gemini/gemini-2.5-flash', `${url}/v1beta`],
+    ['bedrock/amazon.nova-lite-v1:0', url],
   ];
   const config = {
     model_list: models.map(([model, api_base]) => ({
       model_name: model!.split('/')[1],
-      litellm_params: { model, api_base, api_key: 'x', rpm: 1e9, tpm: 1e12 },
+      litellm_params: {
+        model,
+        api_base,
+        api_key: 'x',
+        rpm: limitless(traffic) ? 1e9 : 1,
+        tpm: 1e12,
+      },
     })),
     router_settings: {
       redis_host: '127.0.0.1',
@@ -146,6 +153,10 @@ const litellm: Contender = async (stage, traffic, port) => {
   };
   const offline = ['MODEL_COST_MAP', 'ANTHROPIC_BETA_HEADERS', 'BLOG_POSTS', 'POLICY_TEMPLATES'];
   const env = {
+    AWS_REGION_NAME: 'us-east-1',
+    AWS_ACCESS_KEY_ID: 'x',
+    AWS_SECRET_ACCESS_KEY: 'x',
+    SSL_CERT_FILE: stage.write('ca.pem', stage.ca),
     PYTHONPATH: `${TOOLS}/litellm/stand-ins`,
     ...Object.fromEntries(offline.map((name) => [`LITELLM_LOCAL_${name}`, 'True'])),
   };
@@ -160,9 +171,14 @@ const litellm: Contender = async (stage, traffic, port) => {
     '--telemetry',
     'False',
   ];
+  if (traffic.tls) {
+    args.push('--ssl_certfile_path', stage.write('cert.pem', stage.identity.cert));
+    args.push('--ssl_keyfile_path', stage.write('key.pem', stage.identity.key));
+  }
+  const pathPrefix = traffic.provider === 'bedrock' ? '/bedrock' : '';
   return {
     running: await Running.start([`${TOOLS}/litellm/bin/litellm`, ...args], port, env),
-    address: { port, closesIdle: true },
+    address: { port, pathPrefix, ca: traffic.tls ? stage.ca : undefined, closesIdle: true },
   };
 };
 

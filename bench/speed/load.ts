@@ -35,7 +35,7 @@ export class Load {
       // Well short of the 5 s after which some close a connection.
       keepAliveTimeout: 2000,
       keepAliveTimeoutThreshold: 3000,
-      connect: ca ? { ca, checkServerIdentity: () => undefined } : {},
+      connect: { timeout: 0, ...(ca && { ca, checkServerIdentity: () => undefined }) },
     });
   }
 
@@ -43,7 +43,7 @@ export class Load {
   call(): Promise<Timing> {
     if (!this.address.closesIdle) return this.attempt();
     return this.attempt().catch((error: Error) => {
-      console.error(`${error.message} Trying it again.`);
+      console.error(`${error.message} Trying it again: ${String(error.cause)}`);
       this.sent--;
       return this.attempt();
     });
@@ -74,10 +74,13 @@ export class Load {
   async saturate(ms: number): Promise<number> {
     const end = performance.now() + ms;
     const before = this.sent;
+    // The peers' limits let a call through each minute.
+    let passesLeft = 2;
     const work = async (): Promise<void> => {
       do {
         const { status } = await this.call();
-        if (status !== this.traffic.status) throw new Error(`a call got status ${status}`);
+        if (status === this.traffic.status || (status === 200 && passesLeft-- > 0)) continue;
+        throw new Error(`a call got status ${status}`);
       } while (performance.now() < end);
     };
     await Promise.all(Array.from({ length: this.traffic.connections }, work));
