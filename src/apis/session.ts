@@ -43,6 +43,7 @@ const FROM_PROVIDER = new Place<Message>({
     audio: { input: { transcription: TRANSCRIBER } },
     input_audio_transcription: TRANSCRIBER,
   },
+  toolCall: { functionCalls: { name: SPEAKS } },
   usageMetadata: gemini.reply.usageMetadata!,
   serverContent: {
     modelTurn: { parts: { text: SPEAKS, inlineData: { data: SPEAKS } } },
@@ -78,10 +79,15 @@ export const readModels = (onMessage: (model: string) => void): WebSocketFraming
 export class SessionReplies {
   readonly frames = readMessages(FROM_PROVIDER, (message) => this.read(message));
   private underWay = 0;
+  private isInTurn = false;
   private lastUsage = NO_USAGE;
   private transcriber: string | undefined;
 
-  constructor(private readonly onUsage: (reading: Reading) => void) {}
+  /** In Realtime a reply outlasts an `error` event, and in Responses it does not. */
+  constructor(
+    private readonly onUsage: (reading: Reading) => void,
+    private readonly errorEndsReply = false,
+  ) {}
 
   /** The replies that were begun but not ended. A session's last reply is the best guess at its next. */
   unfinished(): Reading[] {
@@ -91,6 +97,7 @@ export class SessionReplies {
 
   private read(message: Message): void {
     this.underWay = this.underWayAfter(message);
+    this.isInTurn = (this.isInTurn || message.speaks) && !message.finished;
     this.transcriber = message.transcriber ?? this.transcriber;
     if (message.usage) {
       this.lastUsage = message.usage;
@@ -103,9 +110,10 @@ export class SessionReplies {
     }
   }
 
-  private underWayAfter({ type = '', speaks, finished, usage }: Message): number {
+  private underWayAfter({ type = '', speaks, usage }: Message): number {
     if (type === 'response.created') return Math.min(this.underWay + 1, MAX_UNDER_WAY);
-    if (usage || finished || ENDS_REPLY.test(type)) return Math.max(0, this.underWay - 1);
-    return speaks ? 1 : this.underWay;
+    const ends = ENDS_REPLY.test(type) || (this.errorEndsReply && type === 'error');
+    if (usage || ends) return Math.max(0, this.underWay - 1);
+    return speaks && !this.isInTurn ? 1 : this.underWay;
   }
 }

@@ -7,6 +7,9 @@ const UNCOUNTED_BYTES = 32 * 1024;
 const LARGE_BYTES = MB;
 /** Each collection takes as long as passing on 5 MB, so they are rare where memory allows. */
 const MOST_GARBAGE_BYTES = 64 * MB;
+/** A body that waits has up to this much in its connection's buffers. */
+const WAITING_BYTES = 256 * 1024;
+const LEAST_WAITING = 64;
 const PROGRAM_BYTES = 128 * MB;
 
 interface Share {
@@ -23,6 +26,7 @@ export class BodyRoom {
   private readonly large: Share;
   private readonly garbageAllowed: number;
   private garbage = 0;
+  private waiting = 0;
   private readonly events = new EventEmitter().setMaxListeners(0);
 
   /** By default a share is at most a quarter of what the memory limit leaves: the rest is for copies and garbage. */
@@ -48,13 +52,18 @@ export class BodyRoom {
     return true;
   }
 
-  /** Waits for room for a new body, until the signal aborts. */
+  /** Waits for room for a new body, until the signal aborts. Gives up at once if too many wait. */
   async waitFor(bytes: number, signal: AbortSignal): Promise<boolean> {
+    if (this.waiting >= Math.max(LEAST_WAITING, this.ordinary.capacity / WAITING_BYTES))
+      return false;
+    this.waiting++;
     try {
       while (!this.resize(0, bytes)) await once(this.events, 'freed', { signal });
       return true;
     } catch {
       return false;
+    } finally {
+      this.waiting--;
     }
   }
 

@@ -45,8 +45,11 @@ export class SessionAccount {
   charge(reading: Reading): Turn {
     const named = reading.model && this.asked.get(plainName(reading.model));
     const turn = this.turnOf(named || this.model);
-    turn.limiter.charge(turn.sequel, turn.bill.reckon(reading, true));
-    return turn;
+    const settlement = turn.bill.reckon(reading, true);
+    // A transcript costs money, though the session's own model is free.
+    const sequel = { ...turn.sequel, free: turn.sequel.free && settlement.charge.cost === 0 };
+    turn.limiter.charge(sequel, settlement);
+    return { ...turn, sequel };
   }
 
   private async judge({ limiter, sequel }: Turn): Promise<Refusal | undefined> {

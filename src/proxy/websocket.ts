@@ -51,6 +51,7 @@ async function join(
   const session = new SessionAccount(order, account);
   const replies = new SessionReplies(
     (reading) => void session.goOnAfter(reading).then((refusal) => refusal && end(refusal)),
+    order.operation.endpoint === 'responses',
   );
   const tap = new SessionTap(caller, provider, replies.frames);
   // A pipeline would destroy the provider's side along with the caller's.

@@ -324,6 +324,11 @@ describe('readMediaCall', () => {
     });
   });
 
+  test('brackets in a bare recording end nothing', () => {
+    const body = Buffer.from('RIFF {} {"model":"m"}');
+    expect(readMediaCall(post(PATHS.images), 'audio/wav', body).textTokens).toBe(1);
+  });
+
   test('reads JSON', () => {
     const call = readMediaCall(post(PATHS.images), undefined, json({ model: 'dall-e-3', n: 3 }));
     expect(call).toMatchObject({ model: 'dall-e-3', choices: 3 });

@@ -72,7 +72,7 @@ test.each(ENCODINGS)('many bombs in %s do no harm, and later replies count', asy
   answerWith(200, bomb(encoding));
   expect(await statusesOf(25, send)).toEqual(new Set([200]));
   answerWith(400, bomb(encoding));
-  expect(await statusesOf(100, send)).toEqual(new Set([502]));
+  for (const status of await statusesOf(100, send)) expect([400, 502]).toContain(status);
 
   const before = await proxy.metric('ai_api_tokens_total');
   answerWith(200, compressed(encoding, '{"usage":{"prompt_tokens":7}}'));
@@ -96,8 +96,14 @@ test('a hundred large errors at once share their memory, and give it back', asyn
   const body = Buffer.alloc(3.5 * MB, 'a');
   provider.behaviour = (_, response) =>
     response.writeHead(400).write(body, () => setTimeout(() => response.end(), 1000));
-  expect(await statusesOf(100, send)).toEqual(new Set([400, 502]));
-  expect(await statusesOf(4, send)).toEqual(new Set([400]));
+  const answers = async (length: number) => {
+    const replies = await Promise.all(Array.from({ length }, () => send(PLAIN)));
+    return new Set(
+      replies.map(({ status, bytes }) => `${status} ${bytes === body.length ? 'whole' : 'short'}`),
+    );
+  };
+  expect(await answers(100)).toEqual(new Set(['400 whole', '400 short']));
+  expect(await answers(4)).toEqual(new Set(['400 whole']));
   await expectNothingLeft();
 });
 

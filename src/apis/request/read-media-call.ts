@@ -19,6 +19,8 @@ const field = (name: string): Leaf<SetField> =>
   new Leaf((set, value) => set(name, text(value) ?? ''));
 const JSON_FIELDS = new Place({ model: field('model'), user: field('user') });
 
+const JSON_START = /^\s*\{\s*"/;
+
 const isForm = (contentType = ''): boolean => /^multipart\//i.test(contentType);
 
 /** Reads a form as its bytes go by. Any other body counts as one file, of which only names are read. */
@@ -26,7 +28,7 @@ export class MediaReader {
   private readonly fields: Map<string, string>;
   private readonly reader: FormReader | JsonPicker<SetField>;
   /** In a bare recording, brackets mean nothing. */
-  private readonly hasSyntax: boolean;
+  private hasSyntax: boolean;
   private bytes = 0;
 
   constructor(
@@ -50,6 +52,7 @@ export class MediaReader {
   }
 
   write(chunk: Buffer): void {
+    if (this.bytes === 0) this.hasSyntax ||= JSON_START.test(chunk.toString('utf8', 0, 64));
     this.bytes += chunk.length;
     this.reader.write(chunk, 0, chunk.length);
   }
@@ -75,7 +78,7 @@ export class MediaReader {
   }
 
   private set(name: string, value: string): void {
-    if (this.reader.hasEnded) throw namedPastEnd(name);
+    if (this.hasEnded) throw namedPastEnd(name);
     this.fields.set(name, value);
   }
 }
