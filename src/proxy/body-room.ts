@@ -1,4 +1,5 @@
 import { once, EventEmitter } from 'node:events';
+import { getHeapStatistics } from 'node:v8';
 import { collectGarbage } from './collect-garbage';
 
 const MB = 2 ** 20;
@@ -69,6 +70,10 @@ export class BodyRoom {
 
   private discard(bytes: number): void {
     this.garbage += bytes;
+    if (this.garbage < this.garbageAllowed) return;
+    // V8 has freed those that died young.
+    const unclaimed = getHeapStatistics().external_memory - this.large.taken - this.ordinary.taken;
+    this.garbage = Math.min(this.garbage, unclaimed);
     if (this.garbage < this.garbageAllowed) return;
     this.garbage = 0;
     // Later, when the functions that still name the body have returned.
