@@ -31,7 +31,7 @@ const SPEAKS = new Leaf<Message>(undefined, (message) => (message.speaks = true)
 
 const TRANSCRIPTION = new Leaf<Message>((message, value) => {
   const usage = fields(value);
-  const heard = count(Number(usage.seconds) * TOKENS_PER_SECOND_HEARD);
+  const heard = count(usage.seconds) * TOKENS_PER_SECOND_HEARD;
   message.transcription = openAiUsage({ input_tokens: heard, ...usage });
 });
 

@@ -457,6 +457,15 @@ test('a realtime session gives the usage of each response', () => {
   );
 });
 
+test.each([
+  [1.5, [20]],
+  [{ toString: 1, valueOf: 1 }, []],
+])('a transcript of %j seconds counts as %j tokens', (seconds, expected) => {
+  const type = 'conversation.item.input_audio_transcription.completed';
+  const readings = repliesIn(json({ type, usage: { seconds } }));
+  expect(readings.map(({ usage }) => usage.input)).toEqual(expected);
+});
+
 test('the last event names the model, though one before it named two', () => {
   const word = '{"model":"a","choices":[{"delta":{"content":"Hi"}}]}';
   const twice = word.replace(/}$/, ',"model":"b"}');
