@@ -72,7 +72,10 @@ export async function locate(program: string, debianPackage?: string): Promise<B
   const home = resolve('.cache', program);
   const sources = debianPackage ? [fromDebian] : [fromConda, fromDebian];
   if (!existsSync(home)) await fetchInto(home, debianPackage ?? program, sources);
-  const libraries = ['x86_64', 'aarch64'].map((arch) => join(home, `usr/lib/${arch}-linux-gnu`));
+  // Some packages still unpack into lib/, and libpulse seeks its other half by an absolute path.
+  const libraries = ['x86_64-linux-gnu', 'aarch64-linux-gnu']
+    .flatMap((arch) => [`usr/lib/${arch}`, `lib/${arch}`, `usr/lib/${arch}/pulseaudio`])
+    .map((folder) => join(home, folder));
   return {
     path: join(home, 'usr/bin', program),
     env: { ...process.env, LD_LIBRARY_PATH: libraries.join(delimiter) },
