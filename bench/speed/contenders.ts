@@ -104,7 +104,7 @@ const nginx: Contender = async (stage, traffic, port) => {
   const command = [`${TOOLS}/nginx/sbin/nginx`, '-e', 'stderr', '-c', write('nginx.conf', config)];
   return {
     running: await Running.start(command, port),
-    address: traffic.tls ? { port, ca } : { port },
+    address: { port, ca: traffic.tls ? ca : undefined, passesEachMinute: true },
   };
 };
 
@@ -178,7 +178,13 @@ const litellm: Contender = async (stage, traffic, port) => {
   const pathPrefix = traffic.provider === 'bedrock' ? '/bedrock' : '';
   return {
     running: await Running.start([`${TOOLS}/litellm/bin/litellm`, ...args], port, env),
-    address: { port, pathPrefix, ca: traffic.tls ? stage.ca : undefined, closesIdle: true },
+    address: {
+      port,
+      pathPrefix,
+      ca: traffic.tls ? stage.ca : undefined,
+      closesIdle: true,
+      passesEachMinute: true,
+    },
   };
 };
 

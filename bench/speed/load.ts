@@ -10,6 +10,8 @@ export interface Address {
   readonly ca?: string;
   /** It closes a connection after 5 s, and when busy does so though a new call is waiting there. */
   readonly closesIdle?: boolean;
+  /** Its tightest limit still lets a call through each minute. */
+  readonly passesEachMinute?: boolean;
 }
 
 export interface Timing {
@@ -74,8 +76,7 @@ export class Load {
   async saturate(ms: number): Promise<number> {
     const end = performance.now() + ms;
     const before = this.sent;
-    // The peers' limits let a call through each minute.
-    let passesLeft = 2;
+    let passesLeft = this.address.passesEachMinute ? 2 : 0;
     const work = async (): Promise<void> => {
       do {
         const { status } = await this.call();
