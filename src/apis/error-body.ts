@@ -1,4 +1,5 @@
-import { fields, list, parseOrUndefined, text, type Fields } from './json/values';
+import { parseOrUndefined } from '../policy/json';
+import { fields, list, text, type Fields } from './json/values';
 
 const MAX_ERROR_BYTES = 256 * 1024;
 

@@ -1,4 +1,5 @@
-import { fields, parseOrUndefined } from './json/values';
+import { parseOrUndefined } from '../policy/json';
+import { fields } from './json/values';
 
 /** The usage event is under 1 KB, so a longer one need not be waited for. */
 const MAX_HELD_BYTES = 16 * 1024;

@@ -1,5 +1,5 @@
 import type { Readable } from 'node:stream';
-import { Pieces } from './pieces';
+import { Pieces } from '../upstream/pieces';
 
 const ignore = (): void => {};
 

@@ -1,10 +1,10 @@
 import { Transform, type Readable, type TransformCallback } from 'node:stream';
 import { MediaReader } from '../apis/request';
 import type { Admission } from '../limiter/types';
+import { Pieces } from '../upstream/pieces';
 import type { Account } from './account';
 import { userOf } from './identify';
 import type { Order } from './order';
-import { Pieces } from './pieces';
 import { CallProblem } from './problem';
 import { checked, readable } from './read-request';
 import { refusalSetback, type Setback } from './setback';

@@ -74,8 +74,7 @@ function headersFor(order: Order, foreign: boolean, pooled: boolean, edited: boo
   const { call, operation, credential, destination } = order;
   const { signedHeaders } = credential;
   // A compressed reply would have to be decoded to find its usage.
-  const wantsIdentity =
-    operation.handling !== 'free' && operation.api !== undefined && !signedHeaders;
+  const wantsIdentity = operation.api !== undefined && !signedHeaders;
   const headers = copyHeaders(call.request.rawHeaders, call.header('connection'), (name) => {
     if (foreign) return PORTABLE_HEADER.test(name);
     if (name.startsWith('x-tokenweir-')) return signedHeaders?.includes(name) === true;

@@ -52,8 +52,9 @@ export async function relay(
   // The last chunk of a reply of known length goes with its end, in one write.
   let last: Buffer | undefined;
   let full = false;
+  const hasRoom = (): boolean => !full && !tap.isBehind;
   const goOn = (): void => {
-    if (!full && !tap.isBehind) source.resume();
+    if (hasRoom()) source.resume();
   };
   const onDrain = (): void => {
     full = false;
@@ -72,7 +73,7 @@ export async function relay(
       full = true;
       response.once('drain', onDrain);
     }
-    return !full && !tap.isBehind;
+    return hasRoom();
   });
   const whole = ended || bytesToCome === 0;
   const abandoned = !whole && call.left;

@@ -67,8 +67,8 @@ export class ReplyTap {
 }
 
 function meterFor({ operation }: Order, { status, headers }: Reply): Meter | undefined {
-  if (status >= 300 || operation.handling === 'free') return undefined;
-  return mayCarryUsage(operation, headers) ? createMeter(operation, headers) : undefined;
+  const hasUsage = status < 300 && mayCarryUsage(operation, headers);
+  return hasUsage ? createMeter(operation, headers) : undefined;
 }
 
 function decoded({ call }: Order, body: ReplyBody, decoder: Transform): ReplyBody {

@@ -1,17 +1,10 @@
 // What a daily total must be to be added up. Both stores check what they read back against this.
+import { parseOrUndefined } from '../policy/json';
 import type { Sums, Total } from './types';
 
 /** Larger ones could add up to infinity, which would be written back as `null`. */
 export const isAmount = (value: unknown): boolean =>
   typeof value === 'number' && Math.abs(value) < 1e100;
-
-function parsed(json: string): unknown {
-  try {
-    return JSON.parse(json);
-  } catch {
-    return undefined;
-  }
-}
 
 const isSums = (sums: unknown): sums is Sums =>
   Array.isArray(sums) &&
@@ -19,12 +12,12 @@ const isSums = (sums: unknown): sums is Sums =>
   sums.every((sum) => isAmount(sum) && Number.isInteger(sum));
 
 export function readSums(json: string): Sums | undefined {
-  const sums = parsed(json);
+  const sums = parseOrUndefined(json);
   return isSums(sums) ? sums : undefined;
 }
 
 export function isTotalName(name: unknown): boolean {
-  const parts = typeof name === 'string' && parsed(name);
+  const parts = typeof name === 'string' && parseOrUndefined(name);
   return Array.isArray(parts) && parts.every((part) => typeof part === 'string');
 }
 

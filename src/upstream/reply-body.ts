@@ -1,10 +1,9 @@
 import { Readable } from 'node:stream';
 import { endOfTurn } from './end-of-turn';
+import { joinedIfSmall } from './pieces';
 
 const HIGH_WATER_BYTES = 128 * 1024;
 const HIGH_WATER_CHUNKS = 1024;
-/** Chunks smaller than this on average are worth a copy, to save a write for each. */
-const SMALL_CHUNK_BYTES = 4096;
 
 /**
  * The bytes of a reply on their way from a provider. It stands in for a stream, at a fraction of
@@ -100,10 +99,7 @@ export class ReplyBody {
     if (this.readerIsFull && whole === undefined) return;
     this.chunks = [];
     this.bytes = 0;
-    const join = chunks.length > 1 && bytes < chunks.length * SMALL_CHUNK_BYTES;
-    for (const chunk of join ? [Buffer.concat(chunks, bytes)] : chunks) {
-      this.readerIsFull = !onChunk(chunk);
-    }
+    for (const chunk of joinedIfSmall(chunks, bytes)) this.readerIsFull = !onChunk(chunk);
     if (whole !== undefined) return this.onEnd!(whole);
     if (this.sourceWaits && !this.readerIsFull) {
       this.sourceWaits = false;

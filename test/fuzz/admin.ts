@@ -1,6 +1,6 @@
 import { deepEqual, equal, ok } from 'node:assert';
 import { createServer } from 'node:http';
-import { parseOrUndefined } from '../../src/apis/json/values';
+import { parseOrUndefined } from '../../src/policy/json';
 import { openAdmin } from '../../src/cli/admin-client';
 import { limitText } from '../../src/cli/status/limit-text';
 import { overviewText } from '../../src/cli/status/overview-text';

@@ -1,6 +1,6 @@
 import { deepEqual, equal, ok } from 'node:assert';
 import { classify } from '../../src/apis/classify';
-import { parseOrUndefined } from '../../src/apis/json/values';
+import { parseOrUndefined } from '../../src/policy/json';
 import { normalizePath } from '../../src/apis/path';
 import { askForUsage, readCall, readMediaCall, UnreadableCall } from '../../src/apis/request';
 import { MediaReader, needsUsageAsked, withModel } from '../../src/apis/request';

@@ -1,5 +1,5 @@
 import { equal, ok } from 'node:assert';
-import { parseOrUndefined } from '../../src/apis/json/values';
+import { parseOrUndefined } from '../../src/policy/json';
 import { ProviderServer } from '../../src/cli/demo/provider-server';
 import { isMapping } from '../../src/policy/tree';
 import { isCount, oneOf, type Target } from './fuzzer';

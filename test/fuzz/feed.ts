@@ -6,7 +6,7 @@ import { createServer } from 'node:https';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
-import { parseOrUndefined } from '../../src/apis/json/values';
+import { parseOrUndefined } from '../../src/policy/json';
 import { Feed } from '../../src/controller/feed';
 import { followFeed } from '../../src/proxy/sidecar/feed-client';
 import { createAuthority, issueCertificate } from '../../src/upstream/certificates';

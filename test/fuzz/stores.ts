@@ -3,7 +3,7 @@ import { existsSync, readdirSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { Redis } from 'ioredis';
 import { version } from '../../package.json';
-import { parseOrUndefined } from '../../src/apis/json/values';
+import { parseOrUndefined } from '../../src/policy/json';
 import { LastGood } from '../../src/cli/proxy/last-good';
 import { asCsv } from '../../src/cli/report/render';
 import { Rows, toDailyTotal } from '../../src/limiter/daily-totals';

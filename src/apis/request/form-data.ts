@@ -41,7 +41,7 @@ export class FormReader {
 
   /** The closing delimiter has gone by. */
   get hasEnded(): boolean {
-    return this.isPastEnd || this.closes(joined(this.partStart, this.undecided));
+    return this.isPastEnd || this.closes(joined(this.partStart.subarray(0, 2), this.undecided));
   }
 
   write(chunk: Buffer): void {

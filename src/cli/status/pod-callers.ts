@@ -1,5 +1,6 @@
 import { Readable } from 'node:stream';
-import { fields, parseOrUndefined } from '../../apis/json/values';
+import { parseOrUndefined } from '../../policy/json';
+import { fields } from '../../apis/json/values';
 import { summarySchema } from '../../controller/admin/summary-schema';
 import { heaviestFirst, sumUse } from '../../telemetry/activity/callers';
 import { byPods, note, podName } from '../../telemetry/overview/findings';
